@@ -1,0 +1,1 @@
+"""Channels, regions, latencies and group statistics: tables in, tables out."""

@@ -1,0 +1,1 @@
+"""Designs, held-out scores and their nulls."""

@@ -1,0 +1,96 @@
+"""Held-out r at every lag, and each surrogate's peak, under the calibrated protocol."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unshallow.encoding.design import FOLDS, Design, draw_signs
+from unshallow.encoding.inputs import feature_tensors, response_tensor, split_of
+from unshallow.errors import UnshallowError
+from unshallow.numerics.devices import precise
+from unshallow.numerics.flips import Blocks, SignedSums, block_products, correlation
+from unshallow.numerics.ridge import orthonormal, without
+
+
+class Scorer:
+    """Scores batches of channels for one level, keeping its operators between batches within `memory` bytes."""
+
+    def __init__(
+        self, features: np.ndarray, design: Design, components: int | None, surrogates: int, seed: int, device: torch.device, memory: int
+    ) -> None:
+        self._design, self._device, self._memory = design, device, memory
+        # Operators are built in float64, since a small penalty leaves the system ill conditioned.
+        self._features = feature_tensors({"level": features}, design, components, precise(device), torch.float64)
+        self._operators: dict[tuple[int, float], Tensor] = {}
+        self._blocks = Blocks(torch.as_tensor(design.block, device=device), design.blocks)
+        nuisance = torch.from_numpy(design.nuisance)
+        self._covariates = orthonormal(nuisance).float().to(device)
+        self._tested = torch.as_tensor(design.fold_of_block == np.arange(FOLDS)[:, None], device=device)
+        bases = [(torch.from_numpy(rows), orthonormal(nuisance[rows]).float()) for rows in design.testing]
+        rank = max(basis.shape[1] for _, basis in bases)
+        self._test_covariates = self._blocks.spread(
+            *((rows.to(device), torch.nn.functional.pad(basis, (0, rank - basis.shape[1])).to(device)) for rows, basis in bases)
+        )
+        signs = torch.tensor(draw_signs(design.blocks, surrogates, seed), dtype=torch.float32, device=device)
+        self._same_fold = (self._tested[:, :, None] & self._tested[:, None]).any(0)
+        patterns = (~self._same_fold, torch.ones_like(self._same_fold), self._same_fold)
+        self._sums = [SignedSums(signs, pattern) for pattern in patterns]
+        self._draws = len(signs)
+
+    def _operator(self, fold: int, penalty: float) -> Tensor:
+        """(block, place, rank): Q's rows in the test blocks and F's columns in the others."""
+        if (operator := self._operators.pop((fold, penalty), None)) is None:
+            split = split_of(self._features, self._design, fold)
+            try:
+                basis, weights = (part.float().to(self._device) for part in split.operator("level", penalty))
+            except torch.linalg.LinAlgError:
+                raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
+            operator = self._blocks.spread((split.test.to(self._device), basis), (split.train.to(self._device), weights.T))
+        while self._operators and (len(self._operators) + 1) * operator.nbytes > self._memory:
+            del self._operators[next(iter(self._operators))]  # the one longest unused
+        self._operators[fold, penalty] = operator
+        return operator
+
+    def score(self, batch: np.ndarray, penalties: np.ndarray) -> dict[str, np.ndarray]:
+        """`r` (channel, lag), `fold_r` (channel, fold, lag) and `peaks` (channel, 1 + surrogate).
+
+        `batch` is (event, channel, lag) and `penalties` is (channel, fold).
+        """
+        _, channels, lags = batch.shape
+        responses = without(self._covariates, response_tensor(batch, self._design, self._device))
+        responses *= responses.square().mean(0) > 1e-9  # what the covariates explain wholly leaves only rounding
+        responses = self._blocks.spread((slice(None), responses))
+        observed = -block_products(responses, self._test_covariates) * self._same_fold
+        observed.diagonal(dim1=1, dim2=2).add_(responses.square().sum(1).T)
+        product, predicted = torch.zeros_like(observed), torch.zeros_like(observed)
+        fold_r = responses.new_empty(channels * lags, FOLDS)
+        for fold, tested in enumerate(self._tested):
+            across = (tested[:, None] ^ tested) / 2
+            trained, within = ((~tested[:, None] & ~tested).float(), (tested[:, None] & tested).float())
+            forms = torch.empty_like(observed)
+            for penalty in np.unique(penalties[:, fold]):
+                operator = self._operator(fold, float(penalty))
+                for targets in _groups(penalties[:, fold] == penalty, lags):
+                    forms[targets] = block_products(responses[..., targets], operator)
+            product.addcmul_(forms, across)
+            predicted.addcmul_(forms, trained)
+            parts = ((forms, across), (forms, trained), (observed, within))
+            fold_r[:, fold] = correlation(*(form.flatten(1) @ mask.flatten() for form, mask in parts))
+
+        r, peaks = responses.new_empty(channels, lags), responses.new_empty(channels, self._draws)
+        step = max(1, (2**18 if self._device.type == "cpu" else 2**26) // (lags * self._draws))
+        for start in range(0, channels, step):
+            targets = slice(start * lags, (start + step) * lags)
+            sums = (signed(forms[targets]) for signed, forms in zip(self._sums, (product, predicted, observed), strict=True))
+            drawn = correlation(*sums).view(-1, lags, self._draws)
+            r[start : start + step], peaks[start : start + step] = drawn[..., 0], drawn.amax(1)
+        found = {"r": r, "fold_r": fold_r.view(channels, lags, FOLDS).mT, "peaks": peaks}
+        return {name: value.cpu().numpy() for name, value in found.items()}
+
+
+def _groups(chosen: np.ndarray, lags: int) -> list[slice | np.ndarray]:
+    """The chosen channels' targets: slices, which need no copy, unless each would be too short to be fast."""
+    if lags < 32 and not chosen.all():
+        return [np.flatnonzero(np.repeat(chosen, lags))]
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2) * lags
+    return [slice(start, stop) for start, stop in edges]

@@ -1,0 +1,46 @@
+"""Features and responses as tensors, in the design's order."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unshallow.encoding.design import Design
+from unshallow.errors import UnshallowError
+from unshallow.numerics.ridge import Features, Split, standardised
+
+
+def feature_tensors(
+    features: Mapping[str, np.ndarray], design: Design, components: int | None, device: torch.device, dtype: torch.dtype
+) -> Features:
+    levels = {}
+    for level, values in features.items():
+        levels[level] = standardised(torch.from_numpy(np.asarray(values[design.order], float)), components).to(device, dtype)
+        if not levels[level].shape[1]:
+            raise UnshallowError(f"the features of {level!r} are the same for every event.")
+    return Features(levels)
+
+
+def split_of(features: Features, design: Design, fold: int) -> Split:
+    train, test = (torch.from_numpy(np.flatnonzero(rows[fold])) for rows in (design.training, design.testing))
+    return Split(features, torch.from_numpy(design.nuisance), train, test)
+
+
+def response_tensor(responses: np.ndarray, design: Design, device: torch.device) -> Tensor:
+    """(event, channel * lag) in float32, each run at zero mean and unit variance."""
+    values = responses[design.order].reshape(len(design.order), -1)
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    runs = np.unique(design.run)
+    parts = [slice(None)] if len(runs) == 1 else [np.flatnonzero(design.run == run) for run in runs]
+    for rows in parts:  # before narrowing to float32, which a large offset would not survive
+        values[rows] -= values[rows][0].copy()
+    tensor = torch.from_numpy(values).to(torch.float32).to(device)
+    for rows in parts:
+        run = tensor[rows]
+        run -= run.mean(0)
+        run /= run.abs().amax(0).clamp_min(1e-37)
+        run /= run.square().mean(0).sqrt().clamp_min(1e-6)
+        if len(parts) > 1:
+            tensor[rows] = run
+    return tensor

@@ -1,0 +1,148 @@
+"""Reading text and tables as people save them, and writing files whole or not at all."""
+
+import csv
+import io
+import json
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from unshallow.errors import UnshallowError, listing, refuse_past
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+MAX_TEXT_BYTES = 200_000_000
+MISSING = {"", "n/a", "na", "nan", "none", "null", "#n/a", "--undefined--"}
+_HEADER_SEARCH_LINES = 30
+
+
+def read_text(path: Path) -> str:
+    try:
+        refuse_past(MAX_TEXT_BYTES, path.stat().st_size, f"{path}: size in bytes")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise UnshallowError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise UnshallowError(f"{path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise UnshallowError(f"{path}: not UTF-8 text (it holds null bytes). Save the file as UTF-8.")
+    return text
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise UnshallowError(f"{path}, line {line}: not valid JSON ({error.msg}).") from None
+
+
+def plain(name: object) -> str:
+    """A column name without case, spacing or a bracketed unit: `Word Onset (s)` is `word_onset`."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]", "", str(name)).lower()).strip("_")
+
+
+def first_of(names: Iterable[str], columns: Iterable[str]) -> str | None:
+    """The column that matches the earliest of `names`."""
+    by_plain = {plain(column): column for column in reversed(list(columns))}
+    return next((by_plain[plain(name)] for name in names if plain(name) in by_plain), None)
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], object], wanted: str) -> "pd.DataFrame":
+    """A delimited table as typed: cells are strings, and the index is each row's line number.
+
+    The header is the first line that `is_header` accepts under some separator, which settles
+    the separator and skips any title. `wanted` describes that header in the error.
+    """
+    import pandas as pd
+
+    lines = io.StringIO(read_text(path)).readlines()
+    start, separator, header = _find_header(lines, is_header) or (0, "", [])
+    if not header:
+        seen = next((line.strip()[:120] for line in lines if line.strip()), "")
+        raise UnshallowError(
+            f"{path}: found no header with {wanted}. " + (f"It begins {seen!r}." if seen else "It is empty.")
+        )
+    names = [plain(name) for name in header if name]
+    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+        raise UnshallowError(f"{path}, line {start + 1}: more than one column is named {listing(twice)}.")
+    width = max(i for i, name in enumerate(header) if name) + 1
+    rows = {}
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = _split(line, separator)
+        if any(cells[len(header) :]):
+            raise UnshallowError(
+                f"{path}, line {number}: {len(cells)} fields under a header of {len(header)}. "
+                f"Put quotes around a field that holds {separator!r}."
+            )
+        if any(cells) and cells != header:
+            rows[number] = (cells + [""] * width)[:width]
+    columns = [name or f"column {i + 1}" for i, name in enumerate(header[:width])]
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=columns, dtype=object)
+
+
+def _find_header(lines: list[str], is_header: Callable[[list[str]], object]) -> tuple[int, str, list[str]] | None:
+    for start, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+        for separator in sorted("\t,;|", key=line.count, reverse=True):
+            if any(header := _split(line, separator)) and is_header(header):
+                return start, separator, header
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    # One line at a time, so that a lone quotation mark is a word and swallows no later row.
+    try:
+        cells = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=True), [])
+    except csv.Error:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def numbers(column: "pd.Series", path: object) -> "np.ndarray":
+    """A column of `read_table` as floats, with decimal commas, and NaN where a cell is missing."""
+    import numpy as np
+    import pandas as pd
+
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float)
+    cells = column.fillna("").astype(str).str.strip().str.replace("−", "-")
+    missing = cells.str.lower().isin(MISSING).to_numpy()
+    values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(float)
+    wrong = ~np.isfinite(values) & ~missing
+    cause = "is not a number"
+    if not wrong.any() and cells.str.contains(".", regex=False).any():
+        wrong, cause = cells.str.contains(",").to_numpy(), "has a comma, where other rows have a decimal point"
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise UnshallowError(f"{path}, line {column.index[at]}: {column.name} {cells.iloc[at]!r} {cause}.")
+    return np.where(missing, np.nan, values)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{uuid.uuid4().hex}-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
+    """Write TSV. An apostrophe goes before text that a spreadsheet would run as a formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    table = table.assign(**{name: table[name].map(inert) for name in text}).rename(columns=inert)
+    with replacing(path) as temporary:
+        table.to_csv(temporary, sep="\t", index=False, float_format="%.7g", na_rep="n/a")

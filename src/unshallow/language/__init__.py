@@ -1,0 +1,1 @@
+"""Hidden states from a causal language model."""

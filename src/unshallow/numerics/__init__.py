@@ -1,0 +1,1 @@
+"""Ridge algebra and batched logistic regression: tensors in and out, no files."""

@@ -1,0 +1,155 @@
+"""Ridge regression on one split of the events, with unpenalised covariates and a penalty for each level.
+
+Every fit minimises `|y - C b - sum_l X_l w_l|^2 + sum_l penalty_l |w_l|^2` over the training rows.
+The covariates C are projected out of the training part and the test part separately. A fit works
+on the features' Gram matrix or on the events' kernel, whichever is smaller.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+
+import torch
+from torch import Tensor
+
+_CHUNK = 64  # events left out together, so that neighbours in time cannot vouch for each other
+
+
+def standardised(features: Tensor, components: int | None = None) -> Tensor:
+    """Columns at zero mean and unit variance, without the constant ones; then principal components, if asked."""
+    features = features[:, features.amax(0) > features.amin(0)]
+    features = features - features.mean(0)
+    features = features / features.abs().amax(0)  # keeps squares of very small or large numbers in range
+    features = features / features.square().mean(0).sqrt()
+    if components and components < min(features.shape):
+        left, values, _ = torch.linalg.svd(features, full_matrices=False)
+        return left[:, :components] * values[:components]
+    return features
+
+
+def orthonormal(columns: Tensor) -> Tensor:
+    """An orthonormal basis of float64 columns, which may repeat or be zero."""
+    columns = torch.nn.functional.normalize(columns, dim=0, eps=1e-300)
+    left, values, _ = torch.linalg.svd(columns, full_matrices=False)
+    return left[:, values > 1e-6 * values[:1]]
+
+
+def without(basis: Tensor, values: Tensor) -> Tensor:
+    return torch.addmm(values, basis, basis.T @ values, alpha=-1)
+
+
+class Features:
+    """Levels' features (event, dim), with their kernels computed once for all splits."""
+
+    def __init__(self, levels: Mapping[str, Tensor]) -> None:
+        self.levels = levels = dict(levels)
+        self.kernel = cache(lambda level: levels[level] @ levels[level].T)
+
+
+class Split:
+    def __init__(self, features: Features, covariates: Tensor, train: Tensor, test: Tensor) -> None:
+        like = next(iter(features.levels.values()))
+        self.features = features
+        self.train_basis, self.test_basis = (orthonormal(covariates[rows]).to(like) for rows in (train, test))
+        self.train, self.test = train.to(like.device), test.to(like.device)
+        self._parts: dict[str, tuple[Tensor, Tensor]] = {}
+        self._kernels: dict[str, tuple[Tensor, Tensor]] = {}
+        self._grams: dict[tuple[str, str], Tensor] = {}
+
+    def parts(self, level: str) -> tuple[Tensor, Tensor]:
+        """A level's training and test rows, without the covariates."""
+        if level not in self._parts:
+            self._parts[level] = self.divide(self.features.levels[level])
+        return self._parts[level]
+
+    def divide(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        return without(self.train_basis, values[self.train]), without(self.test_basis, values[self.test])
+
+    def is_wide(self, *levels: str) -> bool:
+        return sum(self.features.levels[level].shape[1] for level in levels) > len(self.train)
+
+    def kernels(self, level: str) -> tuple[Tensor, Tensor]:
+        """`X_train X_train'` and `X_test X_train'`."""
+        if level not in self._kernels:
+            self._kernels[level] = self.divide(without(self.train_basis, self.features.kernel(level)[self.train]).T)
+        return self._kernels[level]
+
+    def gram(self, left: str, right: str) -> Tensor:
+        if left > right:
+            return self.gram(right, left).T
+        if (left, right) not in self._grams:
+            self._grams[left, right] = self.parts(left)[0].T @ self.parts(right)[0]
+        return self._grams[left, right]
+
+    def detection_penalty(self, level: str) -> float:
+        """The best penalty for an effect that is only just detectable.
+
+        If the weights are random with variance h, the best penalty is 1 / h, and the effect
+        stands about `h |X X'|_F` standard errors above noise. This takes four.
+        """
+        square = self.kernels(level)[0] if self.is_wide(level) else self.gram(level, level)
+        return max(float(torch.linalg.vector_norm(square, dim=1).norm()) / 4, 1.0)
+
+    def operator(self, level: str, penalty: float) -> tuple[Tensor, Tensor]:
+        """Q (test, rank) and F (rank, train), such that `Q F y_train` is the prediction and `Q'Q = I`."""
+        if self.is_wide(level):
+            square, cross = self.kernels(level)
+            basis = torch.eye(len(self.test)).to(cross)
+            return basis, torch.cholesky_solve(cross.T, _cholesky(square.clone(), penalty)).T
+        train, test = self.parts(level)
+        basis, triangle = torch.linalg.qr(test)
+        return basis, torch.cholesky_solve(triangle.T, _cholesky(self.gram(level, level).clone(), penalty)).T @ train.T
+
+    def validate(self, penalties: Mapping[str, float], responses: Tensor) -> tuple[Tensor, Tensor]:
+        """Fit on `responses` (train, target): the error (target,) when each chunk of training
+        events is left out in turn, and the predictions (test, target).
+
+        If M turns responses into residuals, chunk I's left-out residual is `inv(M_II) (M y)_I`,
+        so one factorisation serves all inner splits.
+        """
+        size = min(_CHUNK, max(1, len(responses) // 16))
+        identity = torch.eye(size).to(responses)
+        if not penalties:
+            residuals, blocks = responses, identity
+            predictions = responses.new_zeros(len(self.test), responses.shape[1])
+        elif self.is_wide(*penalties):
+            residuals, blocks, predictions = self._fit_kernel(penalties, responses, size)
+        else:
+            residuals, blocks, predictions = self._fit_gram(penalties, responses, size)
+        covariates = _chunks(self.train_basis, size)
+        # Not quite all of the covariates' leverage, or a run that lies within one chunk would be singular.
+        left_out = torch.linalg.solve(blocks - 0.999 * covariates @ covariates.mT, _chunks(residuals, size))
+        return left_out.square().sum((0, 1)), predictions
+
+    def _fit_kernel(self, penalties: Mapping[str, float], responses: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        square = responses.new_zeros(len(responses), len(responses))
+        for level, penalty in penalties.items():
+            square.add_(self.kernels(level)[0], alpha=1 / penalty)
+        inverse = torch.cholesky_inverse(_cholesky(square, 1.0))
+        residuals = inverse @ responses
+        blocks = torch.eye(size).to(responses).repeat(-(-len(responses) // size), 1, 1)
+        for block, start in zip(blocks, range(0, len(responses), size), strict=True):
+            part = inverse[start : start + size, start : start + size]
+            block[: len(part), : len(part)] = part
+        predictions = [self.kernels(level)[1] @ residuals / penalty for level, penalty in penalties.items()]
+        return residuals, blocks, torch.stack(predictions).sum(0)
+
+    def _fit_gram(self, penalties: Mapping[str, float], responses: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        gram = torch.cat([torch.cat([self.gram(a, b) for b in penalties], dim=1) for a in penalties])
+        train, test = (torch.cat(parts, dim=1) for parts in zip(*map(self.parts, penalties), strict=True))
+        diagonal = torch.cat([gram.new_full(self.parts(level)[0].shape[1:], p) for level, p in penalties.items()])
+        lower = _cholesky(gram, diagonal)
+        whitened = torch.linalg.solve_triangular(lower, train.T, upper=False).T
+        projected = whitened.T @ responses
+        chunks = _chunks(whitened, size)
+        predictions = test @ torch.linalg.solve_triangular(lower.T, projected, upper=True)
+        return responses - whitened @ projected, torch.eye(size).to(responses) - chunks @ chunks.mT, predictions
+
+
+def _cholesky(square: Tensor, ridge: float | Tensor) -> Tensor:
+    """Factor `square + diag(ridge)`, overwriting `square`."""
+    square.diagonal().add_(ridge)
+    return torch.linalg.cholesky(square)
+
+
+def _chunks(rows: Tensor, size: int) -> Tensor:
+    return torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % size)).reshape(-1, size, rows.shape[1])

@@ -1,0 +1,1 @@
+"""Probe sets, layer-wise probes and saturation layers."""

@@ -1,0 +1,1 @@
+"""Word timings, signals, epochs and electrodes."""

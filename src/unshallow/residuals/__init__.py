@@ -1,0 +1,1 @@
+"""The maps that regress each level out of the next, and their checks."""

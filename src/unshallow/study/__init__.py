@@ -1,0 +1,1 @@
+"""The study file, its stages, the store and the executors."""

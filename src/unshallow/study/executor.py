@@ -1,0 +1,98 @@
+"""Running the tasks that the store lacks, round by round."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from unshallow.progress import console, one_unit, tracking
+from unshallow.study.store import Record, Store
+from unshallow.study.tasks import Machine, Task, perform
+
+
+class Executor:
+    """Computes in this process, or on a Dask `client` whose workers see the same store."""
+
+    def __init__(self, machine: Machine, client: Any = None) -> None:
+        self.machine, self.client, self.store = machine, client, Store(machine.store)
+        self.computed: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.used: dict[str, Task] = {}
+
+    def result(self, task: Task) -> Record:
+        return self.results([task])[0]
+
+    def results(self, tasks: Sequence[Task]) -> list[Record]:
+        for batch in self.rounds(tasks):
+            title = (batch[0].function.__doc__ or batch[0].kind).partition("\n")[0].rstrip(".")
+            console.print(f"{title}: {len(batch):,} task{'s' * (len(batch) > 1)}")
+            with tracking(title, len(batch)) as advance:
+                for seconds in self._on_cluster(batch, advance) if self.client else self._here(batch):
+                    self.computed[batch[0].kind] += 1
+                    self.seconds[batch[0].kind] += seconds
+        return [self.store.read(task.key) for task in tasks]
+
+    def rounds(self, tasks: Iterable[Task]) -> list[list[Task]]:
+        """The missing tasks, in rounds of one kind. What a stored result was made from is not needed."""
+        depths: dict[str, int] = {}
+        batches: dict[tuple[int, str], list[Task]] = defaultdict(list)
+
+        def visit(task: Task) -> int:
+            if task.key not in depths:
+                self._note(task)
+                depths[task.key] = 0 if self.store.has(task.key) else 1 + max(map(visit, task.needs), default=0)
+                if depths[task.key]:
+                    batches[depths[task.key], task.kind].append(task)
+            return depths[task.key]
+
+        for task in tasks:
+            visit(task)
+        return [batches[place] for place in sorted(batches, key=lambda place: place[0])]
+
+    def _note(self, task: Task) -> None:
+        if task.key not in self.used:
+            self.used[task.key] = task
+            for need in task.needs:
+                self._note(need)
+
+    def _here(self, batch: list[Task]) -> Iterator[float]:
+        for task in batch:
+            with one_unit():
+                seconds = perform(task.function, task.detached(), task.key, self.machine)
+            yield seconds
+
+    def _on_cluster(self, batch: list[Task], advance: Any) -> Iterator[float]:
+        from distributed import KilledWorker, as_completed
+
+        from unshallow.errors import UnshallowError
+
+        futures = [
+            # Wrapped, so that Dask neither walks nor hashes the arguments.
+            self.client.submit(_Call(task, self.machine), pure=False, priority=-number)
+            for number, task in enumerate(batch)
+        ]
+        try:
+            for future in as_completed(futures):
+                yield future.result()
+                advance(1)
+        except KilledWorker as error:
+            raise UnshallowError(
+                f"a {batch[0].kind} task ended several workers in turn, most likely for lack of memory. "
+                "Give workers more, or lower memory_gb. Finished tasks are kept."
+            ) from error
+        finally:
+            self.client.cancel(futures)
+
+
+class _Call:
+    def __init__(self, task: Task, machine: Machine) -> None:
+        self.__name__ = task.kind
+        self.function, self.arguments, self.key, self.machine = task.function, task.detached(), task.key, machine
+
+    def __call__(self) -> float:
+        from unshallow.study.cluster import respect_allocation
+
+        respect_allocation()
+        # Dask reruns the tasks of a lost worker, including those whose results are safely stored.
+        if Store(self.machine.store).has(self.key):
+            return 0.0
+        return perform(self.function, self.arguments, self.key, self.machine)

@@ -1,0 +1,213 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from references import paper_protocol, refit_r, residual
+from scipy.stats import zscore
+
+import unshallow as us
+from unshallow.encoding import paper
+from unshallow.encoding.calibrated import Scorer
+from unshallow.encoding.design import draw_signs, make_design
+from unshallow.encoding.significance import bonferroni_z, step_down
+from unshallow.numerics.ridge import Features, Split
+
+
+def problem(events=400, width=12, channels=4, lags=3, seed=0, strength=0.6):
+    rng = np.random.default_rng(seed)
+    onsets = np.cumsum(rng.gamma(2, 0.25, events))
+    features = rng.normal(size=(events, width)) * rng.uniform(0.5, 3, width)
+    responses = rng.normal(size=(events, channels, lags))
+    responses[:, 0, -1] += strength * zscore(features @ rng.normal(size=width))
+    return onsets, features, responses, rng.normal(size=(events, 2))
+
+
+@pytest.mark.parametrize(("width", "repeated"), [(12, False), (150, True), (500, False), (500, True)])
+def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
+    onsets, features, responses, covariates = problem(403, width)
+    if repeated:
+        features = features[np.random.default_rng(1).integers(0, 60, len(features))]
+    kept = np.random.default_rng(2).random(len(onsets)) < np.linspace(0.5, 1, len(onsets))  # uneven blocks
+    zeros = np.zeros(len(onsets), int)
+    runs = (onsets > 90).astype(int)[kept]
+    design = make_design(onsets[kept], zeros[kept], runs, covariates[kept], 7.0, 23, (onsets, zeros))
+    features, responses = features[kept], responses[kept] + 5 * covariates[kept, :1, None]
+    penalties = np.random.default_rng(3).choice([0.5, 40.0, 9000.0], (4, 5))
+    found = Scorer(features, design, None, 6, 0, torch.device(device), 2**28).score(responses, penalties)
+
+    for run in (0, 1):
+        responses[runs == run] = zscore(responses[runs == run])
+    for channel in range(4):
+        clean = residual(responses[:, channel], design.nuisance)
+        expected = [refit_r(features, clean * s[design.block, None], design, penalties[channel]) for s in draw_signs(23, 6, 0)]
+        np.testing.assert_allclose(found["r"][channel], expected[0], atol=1e-4)
+        np.testing.assert_allclose(found["peaks"][channel], np.max(expected, axis=1), atol=1e-4)
+
+
+def test_the_public_call_equals_a_refit_at_the_penalties_it_reports():
+    onsets, features, responses, covariates = problem()
+    result = us.encode({"a": features}, responses, onsets=onsets, covariates=covariates, surrogates=99)
+    design = make_design(onsets, *np.zeros((2, 400), int), covariates, 10.0)
+    for channel in range(4):
+        expected = refit_r(features, responses[:, channel], design, result.penalty[0, channel].values)
+        np.testing.assert_allclose(result.r[0, channel], expected, atol=1e-4)
+    assert result.responsive.values.tolist() == [[True, False, False, False]]
+
+
+@pytest.mark.parametrize("widths", [(5, 7), (90, 70)])
+def test_inner_error_equals_leaving_each_chunk_out(widths):
+    rng = np.random.default_rng(0)
+    levels = {name: rng.normal(size=(150, width)) for name, width in zip("ab", widths, strict=True)}
+    covariates, responses = np.column_stack([np.ones(150), rng.normal(size=150)]), rng.normal(size=(150, 3))
+    split = Split(Features({k: torch.tensor(v) for k, v in levels.items()}), torch.tensor(covariates), torch.arange(125), torch.arange(125, 150))
+    error, predicted = split.validate({"a": 3.0, "b": 50.0}, split.divide(torch.tensor(responses))[0])
+
+    columns, ridge = np.hstack([covariates, *levels.values()]), np.diag(np.repeat([0, 3, 50], [2, *widths]))
+
+    def fit(rows):
+        return np.linalg.solve(columns[rows].T @ columns[rows] + ridge, columns[rows].T @ responses[rows])
+
+    chunks = np.split(np.arange(125), range(7, 125, 7))
+    expected = sum(((responses[c] - columns[c] @ fit(np.setdiff1d(range(125), c))) ** 2).sum(0) for c in chunks)
+    np.testing.assert_allclose(error, expected, rtol=2e-3)
+    np.testing.assert_allclose(predicted, residual(columns[125:] @ fit(np.arange(125)), covariates[125:]), atol=1e-8)
+
+
+def test_a_folds_choices_do_not_depend_on_its_test_part():
+    onsets, features, responses, _ = problem()
+    changed = responses.copy()
+    changed[:80] = changed[:80][::-1]  # the first fold's rows, keeping each target's scale
+    first, second = (us.encode({"a": features}, y, onsets=onsets, surrogates=0) for y in (responses, changed))
+    np.testing.assert_allclose(first.evidence[..., 0], second.evidence[..., 0], atol=1e-5)
+    assert not np.allclose(first.evidence[..., 1], second.evidence[..., 1], atol=1e-3)
+
+
+@pytest.mark.parametrize(("width", "gap"), [(6, None), (6, 5.0), (260, None), (260, 5.0)])
+def test_paper_protocol_equals_the_literal_version(width, gap, device):
+    onsets, features, responses, rates = problem(230, width, channels=2, lags=2, strength=1.5)
+    responses += 0.3 * rates[:, :1, None]
+    result = us.encode({"a": features}, responses, onsets=onsets, covariates=rates, protocol="paper", surrogates=6, gap=gap, device=device)
+    design = make_design(onsets, *np.zeros((2, 230), int), rates, gap or 0.0)
+    expected = paper_protocol(
+        features, rates, responses.reshape(230, -1), design, paper.shuffles(230, 6, 0), lambda train, fold: paper.resamples(train, fold, 0), paper.penalty_grid
+    ).reshape(7, 2, 2)
+    np.testing.assert_allclose(result.r[0], expected[0], atol=1e-4)
+    fisher = np.arctanh(expected.max(-1))
+    z = (fisher[0] - fisher[1:].mean(0)) / fisher[1:].std(0, ddof=1).clip(1e-9)
+    np.testing.assert_allclose(result.z_score[0], z, rtol=1e-2, atol=1e-2)
+    assert result.responsive[0].values.tolist() == (z > bonferroni_z(2)).tolist()
+
+
+def test_the_papers_bound():
+    assert bonferroni_z(1268) == pytest.approx(3.95, abs=0.005)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 8))
+def test_step_down_equals_its_definition(seed, channels):
+    statistics = np.random.default_rng(seed).normal(size=(channels, 40))
+    statistics[:, 0] += np.arange(channels) / 2
+    z, expected, floor = zscore(statistics, axis=1), np.empty(channels), 0
+    remaining = list(np.argsort(-z[:, 0]))
+    while remaining:
+        floor = expected[remaining[0]] = max(floor, np.mean(z[remaining].max(0) >= z[remaining[0], 0]))
+        remaining.pop(0)
+    np.testing.assert_allclose(step_down(statistics), expected)
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0, 12), st.integers(15, 40))
+def test_folds_keep_their_gap_and_repeats_stay_together(seed, gap, blocks):
+    once = np.random.default_rng(seed).uniform(0, 300, 200).round(1)
+    onsets, runs = np.tile(once, 3), np.repeat([0, 1, 2], 200)
+    stimulus = runs // 2
+    design = make_design(onsets, stimulus, runs, np.empty((600, 0)), gap, blocks)
+    block = design.block[np.argsort(design.order)]
+    assert (block[:200] == block[200:400]).all()
+    assert (design.testing.sum(0) == 1).all()
+    times, stories = onsets[design.order], stimulus[design.order]
+    for train, test in zip(design.training, design.testing, strict=True):
+        apart = np.abs(times[train, None] - times[test])[stories[train, None] == stories[test]]
+        assert (apart > gap - 1e-9).all()
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e-13, 0), (1, 1e8), (1e-13, 1e-7)])
+def test_units_and_offsets_leave_r_alone(scale, offset):
+    onsets, features, responses, _ = problem()
+    plain, scaled = (us.encode({"a": features}, y, onsets=onsets, surrogates=0).r for y in (responses, responses * scale + offset))
+    np.testing.assert_allclose(scaled, plain, atol=1e-5)
+
+
+def test_row_order_batching_and_unusable_channels_change_nothing_else():
+    onsets, features, responses, _ = problem(channels=6)
+    levels = {"a": features[:, :6], "b": features[:, 6:]}
+    clean = us.encode(levels, responses, onsets=onsets, surrogates=50)
+    responses[:, 1], responses[40:50, 4] = 7.0, np.nan
+    order = np.random.default_rng(0).permutation(400)
+    before = responses[order]
+    found = us.encode({k: v[order] for k, v in levels.items()}, given := before.copy(), onsets=onsets[order], surrogates=50, memory_gb=1e-4)
+    np.testing.assert_array_equal(given, before)
+    assert found.left_out.values.tolist() == ["", "flat", "", "", "not finite", ""]
+    assert found.r[:, [1, 4]].isnull().all()
+    assert not found.responsive[:, [1, 4]].any()
+    for name in ("r", "p", "unique_gain"):
+        np.testing.assert_allclose(found[name][:, [0, 2, 3, 5]], clean[name][:, [0, 2, 3, 5]], atol=1e-5)
+
+
+def test_a_level_that_only_echoes_another_is_responsive_but_not_unique(device):
+    onsets, features, responses, _ = problem(1000, strength=1.0)
+    echo = features + 2 * np.random.default_rng(1).normal(size=features.shape)
+    result = us.encode({"cause": features, "echo": echo}, responses, onsets=onsets, device=device).isel(channel=0)
+    assert result.responsive.values.tolist() == [True, True]
+    assert result.unique.values.tolist() == [True, False]
+    assert result.unique_lag[0] == 2
+    assert float(result.unique_gain[0]) == pytest.approx(float(result.joint_r**2 - result.r[1, 2] ** 2), abs=0.02)
+
+
+def test_joint_model_matches_himalayas_banded_ridge():
+    from himalaya.ridge import solve_group_ridge_random_search
+
+    rng = np.random.default_rng(0)
+    levels = {name: zscore(rng.normal(size=(700, 60)) / np.arange(1, 61) ** 0.5 @ rng.normal(size=(60, 60))) for name in "abc"}
+    responses = rng.normal(size=(700, 24))
+    for values, strength in zip(levels.values(), (1.0, 0.4, 0.0), strict=True):
+        responses += strength * zscore(values @ rng.normal(size=(60, 24)))
+    ours = us.encode(levels, responses, gap=0, surrogates=0).joint_r
+    predicted = np.empty_like(responses)
+    for test in np.arange(700) // 140 == np.arange(5)[:, None]:
+        parts = [values[~test] for values in levels.values()]
+        _, weights, _ = solve_group_ridge_random_search(
+            parts, responses[~test], n_iter=20, alphas=np.logspace(-1, 4, 10), return_weights=True, progress_bar=False, random_state=0
+        )
+        predicted[test] = np.hstack(list(levels.values()))[test] @ weights
+    assert ours.mean() >= 0.97 * (zscore(predicted) * zscore(responses)).mean()
+
+
+def test_principal_components_equal_scikit_learns():
+    from sklearn.decomposition import PCA
+
+    onsets, features, responses, _ = problem(width=30)
+    ours = us.encode({"a": features}, responses, onsets=onsets, components=5, penalty=1e-3, surrogates=0)
+    theirs = us.encode({"a": PCA(5).fit_transform(zscore(features))}, responses, onsets=onsets, penalty=1e-3, surrogates=0)
+    np.testing.assert_allclose(ours.r, theirs.r, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"protocol": "papre"}, "Did you mean 'paper'"),
+        ({"blocks": 6}, "Too few blocks"),
+        ({"onsets": np.arange(5)}, "a row for each event"),
+        ({"onsets": np.arange(400) / 1000}, "are the onsets in seconds"),
+        ({"onsets": np.arange(400) // 40}, "too few blocks"),
+        ({"covariates": np.full(400, np.nan)}, "not finite at event 0"),
+        ({"covariates": np.random.default_rng(0).normal(size=(400, 90))}, "too few beside"),
+        ({"lags": [0, 1, 2]}, "need onsets"),
+        ({"surrogates": 10**9}, "past the limit"),
+        ({"penalty": -1}, "above 0"),
+        ({"device": "tpu"}, "not available"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    _, features, responses, _ = problem()
+    with pytest.raises(us.UnshallowError, match=message):
+        us.encode({"a": features}, responses, **options)
