@@ -3,6 +3,7 @@ import os
 # Before NumPy loads. Test problems are small, and the tests themselves run in parallel.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,38 @@ def data():
     if not os.environ.get("UNSHALLOW_TEST_DATA"):
         pytest.skip("UNSHALLOW_TEST_DATA does not name the public test data")
     return Path(os.environ["UNSHALLOW_TEST_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """An empty download cache, and a mirror on loopback where nothing listens."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNSHALLOW_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("UNSHALLOW_MIRROR", "http://127.0.0.1:9")
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a small Llama with random weights."""
+    from builders import save_model
+
+    return save_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def finished(tiny, tmp_path_factory):
+    """A study on simulated ECoG that has run to its report. Tests must not change it."""
+    from builders import simulated_study
+
+    import unshallow as us
+
+    study = simulated_study(tmp_path_factory.mktemp("finished"), tiny)
+    us.run(study)
+    return study
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    """A copy of that study, results and store included."""
+    return shutil.copytree(finished.parent, tmp_path / "copy") / finished.name

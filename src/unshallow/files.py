@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from unshallow.errors import UnshallowError, listing, refuse_past
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TEXT_BYTES = 200_000_000
+PROBE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".log")
 MISSING = {"", "n/a", "na", "nan", "none", "null", "#n/a", "--undefined--"}
 _HEADER_SEARCH_LINES = 30
 
@@ -33,6 +35,21 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise UnshallowError(f"{path}: not UTF-8 text (it holds null bytes). Save the file as UTF-8.")
     return text
+
+
+def files_under(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """A file itself, or a folder's files of these kinds."""
+    if not path.is_dir():
+        return [path]
+    found = sorted(file for file in path.rglob("*") if file.suffix.lower() in suffixes and file.name[0] not in ".~")
+    if not found:
+        raise UnshallowError(f"{path} holds no file ending in {listing(suffixes)}.")
+    return found
+
+
+def file_name(name: str) -> str:
+    """A user's name for something, safe as one part of a path."""
+    return quote(name, safe=" ").replace("..", "%2E%2E")
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
@@ -75,7 +92,7 @@ def read_table(path: Path, is_header: Callable[[list[str]], object], wanted: str
     width = max(i for i, name in enumerate(header) if name) + 1
     rows = {}
     for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = _split(line, separator)
+        cells = split_line(line, separator)
         if any(cells[len(header) :]):
             raise UnshallowError(
                 f"{path}, line {number}: {len(cells)} fields under a header of {len(header)}. "
@@ -90,12 +107,12 @@ def read_table(path: Path, is_header: Callable[[list[str]], object], wanted: str
 def _find_header(lines: list[str], is_header: Callable[[list[str]], object]) -> tuple[int, str, list[str]] | None:
     for start, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
         for separator in sorted("\t,;|", key=line.count, reverse=True):
-            if any(header := _split(line, separator)) and is_header(header):
+            if any(header := split_line(line, separator)) and is_header(header):
                 return start, separator, header
     return None
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     # One line at a time, so that a lone quotation mark is a word and swallows no later row.
     try:
         cells = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=True), [])

@@ -19,7 +19,7 @@ class Dataset:
     names: tuple[str, ...] = ()
     items: int | None = None
     archive: str | None = None
-    local_pattern: str | None = None  # what may stand in, in a user's own folder
+    stand_ins: tuple[str, ...] = ()  # what may stand in, in a user's own folder
 
     def checksums(self) -> dict[str, str | None]:
         known = {name: digest for name, digest in _checksums().items() if name.startswith(f"{self.folder}/")}
@@ -27,7 +27,7 @@ class Dataset:
 
 
 PROBE_SETS = {
-    "blimp": Dataset("blimp", f"{_GITHUB}/alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/", local_pattern="*.jsonl"),
+    "blimp": Dataset("blimp", f"{_GITHUB}/alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/", stand_ins=("*.jsonl",)),
     "comps-base": Dataset("comps", _COMPS, names=("comps_base.jsonl",), items=49_340),
     "comps-wugs": Dataset("comps", _COMPS, names=("comps_wugs.jsonl",), items=13_896),
     "comps-wugs-dist": Dataset(
@@ -42,19 +42,19 @@ PROBE_SETS = {
             for ontology in ("", "_falseontology", "_trueontology")
         ),
         archive="model_outputs_v1.zip",
-        local_pattern="*5hop*.log",
+        stand_ins=("*5hop*.log",),
     ),
     "winogrande": Dataset(
         "winogrande",
         "https://storage.googleapis.com/ai2-mosaic/public/winogrande/",
         names=("train_debiased.jsonl", "dev.jsonl"),
         archive="winogrande_1.1.zip",
-        local_pattern="[td][re][av]*.jsonl",
+        stand_ins=("train_l.jsonl", "dev.jsonl"),
     ),
 }
 DATASETS = PROBE_SETS | {
     "rev16": Dataset(
-        "rev16", f"{_GITHUB}/revdotcom/speech-datasets/2f1a8f00bc2bd72e57a459c7ac8dae4041e3e078/rev16/", local_pattern="*.nlp"
+        "rev16", f"{_GITHUB}/revdotcom/speech-datasets/2f1a8f00bc2bd72e57a459c7ac8dae4041e3e078/rev16/", stand_ins=("*.nlp",)
     ),
     "podcast": Dataset("ds005574", "https://s3.amazonaws.com/openneuro.org/ds005574/"),
 }

@@ -11,10 +11,12 @@ from unshallow.errors import UnshallowError, blaming, listing, suggest
 from unshallow.progress import console, tracking
 
 
-def fetch(name: str, folder: str | Path | None = None, *, participants: Sequence[str] | None = None, raw: bool = False) -> Path:
+def fetch(
+    name: str, folder: str | Path | None = None, *, participants: Sequence[str] | None = None, recordings: str = "high-gamma"
+) -> Path:
     """Download what the cache (or `folder`) lacks of a set, and return the set's folder.
 
-    For "podcast", `participants` chooses people, and `raw` takes their raw recordings in place of high gamma.
+    For "podcast", `participants` chooses people, and `recordings` is "high-gamma", "raw" or "none".
     """
     if name == "destrieux":
         return destrieux_atlas()[0].parent
@@ -22,7 +24,7 @@ def fetch(name: str, folder: str | Path | None = None, *, participants: Sequence
         raise UnshallowError(f"{name!r} is not a known set. {suggest(name, [*DATASETS, 'destrieux'])}")
     dataset = DATASETS[name]
     home = Path(folder or cache_folder()) / dataset.folder
-    wanted = podcast_files(participants, raw) if name == "podcast" else dataset.checksums()
+    wanted = podcast_files(participants, recordings) if name == "podcast" else dataset.checksums()
     missing = {file: digest for file, digest in wanted.items() if not (home / file).is_file()}
     if not missing:
         return home
@@ -42,7 +44,10 @@ def fetch(name: str, folder: str | Path | None = None, *, participants: Sequence
     return home
 
 
-def podcast_files(participants: Sequence[str] | None, raw: bool) -> dict[str, str | None]:
+def podcast_files(participants: Sequence[str] | None, recordings: str) -> dict[str, str | None]:
+    unwanted = {"high-gamma": (".edf",), "raw": (".fif",), "none": (".edf", ".fif")}
+    if recordings not in unwanted:
+        raise UnshallowError(f"recordings {recordings!r} is unknown. {suggest(recordings, unwanted)}")
     known = [f"{number:02}" for number in range(1, 10)]
     chosen = [str(person).removeprefix("sub-").zfill(2) for person in participants or known]
     if unknown := set(chosen) - set(known):
@@ -51,7 +56,7 @@ def podcast_files(participants: Sequence[str] | None, raw: bool) -> dict[str, st
         file: digest
         for file, digest in DATASETS["podcast"].checksums().items()
         if ("sub-" not in file or any(f"sub-{person}" in file for person in chosen))
-        and not file.endswith(".fif" if raw else ".edf")
+        and not file.endswith(unwanted[recordings])
     }
 
 
@@ -62,8 +67,8 @@ def local_files(name: str, data_folder: Path | None) -> list[Path] | None:
         paths = [root / dataset.folder / file for file in dataset.checksums()]
         if all(path.is_file() for path in paths):
             return paths
-        pattern = dataset.local_pattern if root == data_folder else None
-        if pattern and (found := sorted((root / dataset.folder).rglob(pattern))):
+        patterns = dataset.stand_ins if root == data_folder else ()
+        if found := sorted(path for pattern in patterns for path in (root / dataset.folder).rglob(pattern)):
             return found
     return None
 

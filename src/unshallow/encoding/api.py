@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 import xarray as xr
+from scipy.linalg import block_diag
 
 from unshallow.encoding import limits
 from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.covariates import counts_between, onset_bin_edges, trailing_counts
+from unshallow.encoding.covariates import onset_counts, drift_terms, onset_bins, trailing_counts
 from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
 from unshallow.encoding.inputs import feature_tensors
 from unshallow.encoding.paper import score_paper
@@ -45,7 +46,7 @@ def encode(
 
     `onsets` are seconds on the stimulus's clock; without them, events are taken to be a second
     apart. `runs` and `stimulus` label each event. `lags` are the responses' times from an onset;
-    giving them marks events as words, and adds word-timing covariates to `covariates` (event, covariate).
+    giving them marks events as words, and adds onset counts and slow drift to `covariates` (event, covariate).
     A channel that is flat or not finite is left out: its results are NaN, and `left_out` says why.
 
     Returns `r` (level, channel, lag); `p`, `p_fwer`, `z_score` and `responsive` (level, channel);
@@ -157,12 +158,14 @@ def _design(
     runs = stimulus if runs is None else _codes("runs", runs, events)
     columns = [np.empty((events, 0)) if covariates is None else _numbers("covariates", covariates, events)]
     if lags is not None and (protocol == "calibrated" or covariates is None):
-        edges = onset_bin_edges(lags, events)
-        timing = np.zeros((events, 1 if protocol == "paper" else len(edges) - 1))
-        for rows in pd.Series(onsets).groupby([runs, stimulus]).indices.values():
-            own = onsets[rows]
-            timing[rows] = trailing_counts(own, own, [1.0]) if protocol == "paper" else counts_between(own, own, edges)
-        columns.append(timing)
+        centres = onset_bins(lags, events)
+        presentations = list(pd.Series(onsets).groupby([runs, stimulus]).indices.values())
+        heard, restore = [onsets[rows] for rows in presentations], np.argsort(np.concatenate(presentations))
+        if protocol == "paper":
+            columns.append(np.vstack([trailing_counts(own, own, [1.0]) for own in heard])[restore])
+        else:
+            columns.append(np.vstack([onset_counts(own, own, centres) for own in heard])[restore])
+            columns.append(block_diag(*map(drift_terms, heard))[restore])
     if protocol == "calibrated":
         gap = max(10.0 if gap is None else gap, 0.0 if lags is None else np.ptp(lags))
     return make_design(onsets, stimulus, runs, np.hstack(columns).astype(float), gap or 0.0, blocks)

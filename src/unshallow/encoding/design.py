@@ -1,5 +1,6 @@
 """Folds, blocks and signs, all laid on the stimulus's clock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from unshallow.errors import UnshallowError, refuse_past, suggest
 
 FOLDS = 5
+FULL = "full"
 PROTOCOLS = {"calibrated": 1000, "paper": 500}  # and their surrogates
 MAX_EVENTS = 500_000
 MAX_SURROGATES = 100_000
@@ -36,7 +38,13 @@ class Design:
     @property
     def nuisance(self) -> np.ndarray:
         """The covariates, with an intercept for each run."""
-        return np.hstack([self.run[:, None] == np.unique(self.run), self.covariates])
+        return np.hstack([self.run[:, None] == np.unique(self.run), self.covariates], dtype=float)
+
+
+def rivals_among(levels: Iterable[str]) -> list[str]:
+    """The levels of the joint model. "full" holds all the others, so it never competes."""
+    rivals = [level for level in levels if level != FULL]
+    return rivals if len(rivals) > 1 else []
 
 
 def surrogate_count(protocol: str, surrogates: int | None) -> int:

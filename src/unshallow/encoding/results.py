@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from unshallow.encoding.design import FOLDS, Design, draw_signs
+from unshallow.encoding.design import FOLDS, Design, draw_signs, rivals_among
 from unshallow.encoding.significance import ALPHA, bonferroni_z, significance
-from unshallow.encoding.tuning import rivals_among
 
 FORMAT = 1
 Arrays = Mapping[str, np.ndarray]

@@ -5,19 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import torch
 
-from unshallow.encoding.design import Design
+from unshallow.encoding.design import FULL, Design, rivals_among
 from unshallow.encoding.inputs import response_tensor, split_of
 from unshallow.encoding.screening import Screen
 from unshallow.encoding.search import Lattice, Walk
 from unshallow.numerics.ridge import Features, Split, without
 
-FULL = "full"
-
-
-def rivals_among(levels: Iterable[str]) -> list[str]:
-    """The levels of the joint model. "full" holds all the others, so it never competes."""
-    rivals = [level for level in levels if level != FULL]
-    return rivals if len(rivals) > 1 else []
 
 
 def tune_fold(

@@ -13,10 +13,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from unshallow.errors import UnshallowError, listing, refuse_past
-from unshallow.files import first_of, parse_json, plain, read_table, read_text
+from unshallow.files import PROBE_SUFFIXES, files_under, first_of, parse_json, plain, read_table, read_text
 
 MAX_SENTENCES = 2_000_000
-SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".log")
 _GOOD = ("sentence_good", "good", "good_sentence", "acceptable", "grammatical", "correct")
 _BAD = ("sentence_bad", "bad", "bad_sentence", "unacceptable", "ungrammatical", "incorrect")
 _SENTENCE = ("sentence", "text")
@@ -53,18 +52,9 @@ class ProbeSet:
         return replace(self, table=self.table[self.table["item"].isin(kept)].reset_index(drop=True))
 
 
-def set_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = sorted(file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES and file.name[0] != ".")
-    if not found:
-        raise UnshallowError(f"{path} holds no probe set ({listing(SUFFIXES)}).")
-    return found
-
-
 def read_probe_set(source: str | Path | Sequence[Path]) -> ProbeSet:
     """Read a file, a folder or a list of files. The format is recognised by its fields."""
-    paths = set_files(Path(source)) if isinstance(source, str | Path) else list(source)
+    paths = files_under(Path(source), PROBE_SUFFIXES) if isinstance(source, str | Path) else list(source)
     items = [item for path in paths for item in _read_items(path)]
     distinct = [item for item in items if item.good != item.bad]
     rows = [

@@ -11,20 +11,8 @@ import pandas as pd
 from unshallow.errors import UnshallowError, blaming, listing
 from unshallow.files import first_of, parse_json, read_table, read_text
 
-SUFFIXES = (".txt", ".nlp", ".json", ".csv", ".tsv")
 _MATCH = 8  # this many words in a row are a quotation, not a common phrase
 _TEXT_COLUMNS = ("line_text", "utterance", "text", "sentence")
-
-
-def corpus_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = sorted(file for file in path.rglob("*") if file.is_file() and file.name[0] != ".")
-    # Beside plain transcripts, tables and JSON are a folder's metadata.
-    for suffixes in ((".nlp",), (".txt",), SUFFIXES):
-        if files := [file for file in found if file.suffix.lower() in suffixes]:
-            return files
-    raise UnshallowError(f"{path} holds no corpus file ({listing(SUFFIXES)}).")
 
 
 def read_corpus(paths: Iterable[Path], episodes: Sequence[int] | None = None) -> list[str]:

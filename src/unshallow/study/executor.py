@@ -1,19 +1,20 @@
 """Running the tasks that the store lacks, round by round."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from unshallow.errors import UnshallowError
 from unshallow.progress import console, one_unit, tracking
 from unshallow.study.store import Record, Store
 from unshallow.study.tasks import Machine, Task, perform
 
 
 class Executor:
-    """Computes in this process, or on a Dask `client` whose workers see the same store."""
+    """Computes in this process, or through the Dask client that `connect` gives, whose workers see the same store."""
 
-    def __init__(self, machine: Machine, client: Any = None) -> None:
-        self.machine, self.client, self.store = machine, client, Store(machine.store)
+    def __init__(self, machine: Machine, connect: Callable[[], Any] | None = None) -> None:
+        self.machine, self.connect, self.store = machine, connect, Store(machine.store)
         self.computed: Counter[str] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)
         self.used: dict[str, Task] = {}
@@ -26,7 +27,7 @@ class Executor:
             title = (batch[0].function.__doc__ or batch[0].kind).partition("\n")[0].rstrip(".")
             console.print(f"{title}: {len(batch):,} task{'s' * (len(batch) > 1)}")
             with tracking(title, len(batch)) as advance:
-                for seconds in self._on_cluster(batch, advance) if self.client else self._here(batch):
+                for seconds in self._on_cluster(self.connect(), batch, advance) if self.connect else self._here(batch):
                     self.computed[batch[0].kind] += 1
                     self.seconds[batch[0].kind] += seconds
         return [self.store.read(task.key) for task in tasks]
@@ -60,18 +61,16 @@ class Executor:
                 seconds = perform(task.function, task.detached(), task.key, self.machine)
             yield seconds
 
-    def _on_cluster(self, batch: list[Task], advance: Any) -> Iterator[float]:
+    def _on_cluster(self, client: Any, batch: list[Task], advance: Callable[[float], None]) -> Iterator[float]:
         from distributed import KilledWorker, as_completed
-
-        from unshallow.errors import UnshallowError
 
         futures = [
             # Wrapped, so that Dask neither walks nor hashes the arguments.
-            self.client.submit(_Call(task, self.machine), pure=False, priority=-number)
+            client.submit(_Call(task, self.machine), pure=False, priority=-number)
             for number, task in enumerate(batch)
         ]
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=client.loop):
                 yield future.result()
                 advance(1)
         except KilledWorker as error:
@@ -80,7 +79,7 @@ class Executor:
                 "Give workers more, or lower memory_gb. Finished tasks are kept."
             ) from error
         finally:
-            self.client.cancel(futures)
+            client.cancel(futures)
 
 
 class _Call:
@@ -89,10 +88,11 @@ class _Call:
         self.function, self.arguments, self.key, self.machine = task.function, task.detached(), task.key, machine
 
     def __call__(self) -> float:
-        from unshallow.study.cluster import respect_allocation
+        from unshallow.study.cluster import ONE_AT_A_TIME, respect_allocation
 
         respect_allocation()
         # Dask reruns the tasks of a lost worker, including those whose results are safely stored.
         if Store(self.machine.store).has(self.key):
             return 0.0
-        return perform(self.function, self.arguments, self.key, self.machine)
+        with ONE_AT_A_TIME:
+            return perform(self.function, self.arguments, self.key, self.machine)

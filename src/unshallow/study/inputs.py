@@ -12,7 +12,7 @@ from unshallow.files import replacing
 _SETTLED = 2.0  # seconds; a file changed more lately could change again within its clock's tick
 
 
-def stamp(path: Path) -> list[int]:
+def _stamp(path: Path) -> list[int]:
     found = path.stat()
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino]
 
@@ -28,7 +28,7 @@ class Digests:
     def of(self, path: Path) -> str:
         name = str(path.absolute())
         try:
-            now = stamp(path)
+            now = _stamp(path)
             if self._known.get(name, [])[:-1] == now:
                 self.seen[name] = self._known[name][-1]
             else:
@@ -39,6 +39,12 @@ class Digests:
         except OSError as error:
             raise UnshallowError(f"{path}: {error.strerror}.") from None
         return self.seen[name]
+
+    def confirm(self) -> None:
+        """Refuse results that may mix two versions of a file."""
+        for name, earlier in dict(self.seen).items():
+            if self.of(Path(name)) != earlier:
+                raise UnshallowError(f"{name} changed during the run. Run again.")
 
     def save(self) -> None:
         with replacing(self._file) as temporary:

@@ -57,8 +57,7 @@ def plan_probes(executor: Executor, sets: Mapping[str, tuple[str, ProbeSet]], se
 
     tasks, rows = [], []
     for level, (name, probe_set) in sets.items():
-        sample = settings.sample.get(level) if isinstance(settings.sample, dict) else settings.sample
-        table = probe_set.sample(sample, seed).table
+        table = probe_set.sample(settings.sample_of(level), seed).table
         dropped = []
         if probe_set.is_blimp:  # judged on whole paradigms, so that neither sample nor seed changes the set
             dropped = [t for t in with_baselines(level, probe_set.table, 0) if t.bag_of_words > BAG_OF_WORDS_LIMIT]

@@ -61,6 +61,9 @@ class Probing(Section):
     penalty: PositiveFloat = 1.0
     refit_maps: bool = False
 
+    def sample_of(self, level: str) -> int | None:
+        return self.sample.get(level) if isinstance(self.sample, dict) else self.sample
+
 
 class Corpus(Section):
     path: Place | None = None
@@ -72,13 +75,15 @@ class Corpus(Section):
 
 
 class Recording(Section):
-    words: Place
-    data: Place
+    words: Place | None = None
+    data: Place | None = None
+    dataset: Annotated[Literal["podcast"] | None, AnyCase] = None
     kind: Annotated[Literal["electrophysiology", "fmri", "per-word"] | None, AnyCase] = None
     participant: Label | None = None
     participants: list[Label] | None = None
     task: str | None = None
     offset: float | dict[str, float] = 0.0
+    partial: bool = False
     columns: dict[Literal["word", "onset", "offset", "sentence", "syllables"], str] = {}
     tier: str | None = None
     time_unit: Annotated[Literal["s", "ms"] | None, AnyCase] = None

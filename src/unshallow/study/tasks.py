@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unshallow.study.store import FORMAT, Store
+from unshallow.errors import UnshallowError
+from unshallow.study.inputs import Digests
+from unshallow.study.store import FORMAT, Record, Store
 from unshallow.version import __version__
 
 
@@ -22,6 +24,21 @@ class Input:
 
     digest: str
     path: Path = field(compare=False)
+    stamp: list[int] = field(compare=False)
+
+    @classmethod
+    def of(cls, path: Path, digests: Digests) -> "Input":
+        return cls(stamp=_size_and_time(path), digest=digests.of(path) if path.is_file() else "", path=path)
+
+    def confirm(self) -> None:
+        """Never store a result under the key of a file's earlier content."""
+        if _size_and_time(self.path) != self.stamp:
+            raise UnshallowError(f"{self.path} changed during the run. Run again.")
+
+
+def _size_and_time(path: Path) -> list[int]:
+    found = path.stat()
+    return [found.st_size, found.st_mtime_ns]
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,9 @@ class Task:
 def perform(function: Callable[..., Mapping[str, Any]], arguments: dict[str, Any], key: str, machine: Machine) -> float:
     """Compute one task into the store, here or on a worker. Returns the seconds it took."""
     started, store = time.perf_counter(), Store(machine.store)
-    store.write(key, function(machine, **_replace(arguments, Stored, lambda stored: store.read(stored.key))))
+    result = function(machine, **_replace(arguments, Stored, lambda stored: store.read(stored.key)))
+    _replace(arguments, Input, Input.confirm)
+    store.write(key, result)
     return time.perf_counter() - started
 
 
@@ -99,7 +118,7 @@ def digest(value: Any) -> str:
 
 
 def _describe(value: Any) -> Any:
-    if isinstance(value, Task | Shared):
+    if isinstance(value, Task | Shared | Record):
         return value.key
     if isinstance(value, pd.DataFrame):
         return {name: column.to_numpy() for name, column in value.items()}

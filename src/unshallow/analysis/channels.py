@@ -1,0 +1,50 @@
+"""The channel table: a row for each participant, channel and level."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import stats
+
+ANATOMY = ["hemisphere", "region", "group", "x", "y", "z", "space", "type"]
+_TESTS = ["z_score", "p", "p_fwer", "responsive", "unique_gain", "unique_lag", "unique_p", "unique_p_fwer", "unique"]
+
+
+def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The result of `encode` or a study's `encoding.nc` as a tidy table. `anatomy` has a row for each channel."""
+    peak = result.r.fillna(-1).argmax("lag")
+    found = result[[name for name in _TESTS if name in result]].reset_coords(drop=True)
+    found["peak_r"] = result.r.max("lag")
+    found["peak_lag"] = (peak.dims, np.where(found.peak_r.isnull(), np.nan, result.lag.values[peak.values]))
+    if "ceiling" in result:
+        found["ceiling"] = result.ceiling.isel(lag=peak).reset_coords(drop=True)
+    table = found.to_dataframe(["channel", "level"]).reset_index()
+    repeated = np.repeat(np.arange(result.sizes["channel"]), result.sizes["level"])
+    table["participant"] = result.participant.values[repeated] if "participant" in result.coords else ""
+    table["channel"] = result["name" if "name" in result.coords else "channel"].values[repeated]
+    table["ceiling_from"] = result.ceiling_from.values[repeated] if "ceiling" in result else "none"
+    order = ["participant", "channel", "level", "peak_r", "peak_lag", *_TESTS, "ceiling", "ceiling_from"]
+    table = table[[name for name in order if name in table]]
+    return table if anatomy is None else table.join(anatomy[ANATOMY].iloc[repeated].reset_index(drop=True))
+
+
+def dominant_levels(result: xr.Dataset) -> pd.DataFrame:
+    """For each channel that some level but "full" predicts: the level with the highest z, or "tie".
+
+    It is a tie unless that level's r beats every other's across the folds (paired t, p <= 0.05).
+    """
+    levels = result.drop_sel(level="full", errors="ignore")
+    found = levels.isel(channel=levels.responsive.any("level").values)
+    at_peak = found.fold_r.isel(lag=found.r.argmax("lag")).transpose("channel", "level", "fold").values
+    best = found.z_score.values.argmax(0)
+    lead = at_peak[np.arange(len(best)), best][:, None] - at_peak
+    folds = lead.shape[-1]
+    clear = lead.mean(-1) > stats.t.ppf(0.975, folds - 1) * lead.std(-1, ddof=1) / np.sqrt(folds)
+    highest = found.level.values[best]
+    return pd.DataFrame(
+        {
+            "participant": found.participant.values,
+            "channel": found["name"].values,
+            "highest_z": highest,
+            "dominant": np.where(clear.sum(1) == found.sizes["level"] - 1, highest, "tie"),
+        }
+    )

@@ -1,0 +1,1 @@
+"""The demo: its own generated story, corpus and probe pairs, and simulated recordings."""

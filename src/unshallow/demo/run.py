@@ -1,0 +1,70 @@
+"""Running the demo."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from unshallow.demo import material
+from unshallow.errors import UnshallowError
+from unshallow.files import write_table
+from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
+from unshallow.study.run import naming_disk_faults, run
+from unshallow.study.simulate import simulate
+
+_HEADING = "# The Unshallow demo: generated text and simulated recordings."
+_STUDY = f"""{_HEADING}
+output = "."
+simulated = true
+
+[model]
+name = "HuggingFaceTB/SmolLM2-135M"
+
+[probes]
+syntax = "inputs/syntax.tsv"
+meaning = "inputs/meaning.tsv"
+reasoning = "inputs/reasoning.tsv"
+
+# So small a model shows no hierarchy, so the layers are pinned.
+[layers]
+syntax = 3
+meaning = 6
+reasoning = 9
+
+[corpus]
+path = "inputs/corpus.txt"
+
+[[recordings]]
+words = "inputs/story.tsv"
+data = "simulated/{PODCAST_HIGH_GAMMA}"
+
+[encoding]
+window = [-1.0, 1.0]
+
+[anatomy]
+column = "site"
+"""
+
+
+def run_demo(out: Path) -> str:
+    """Write the demo's inputs, run every stage, and say how much of what was planted came back."""
+    study = out / "study.toml"
+    if out.exists() and any(out.iterdir()) and not (study.is_file() and study.read_bytes().startswith(_HEADING.encode())):
+        raise UnshallowError(f"{out} is not empty, and holds no earlier demo. Choose a new folder.")
+    with naming_disk_faults():
+        (out / "inputs").mkdir(parents=True, exist_ok=True)
+        study.write_text(_STUDY)
+        write_table(material.story(1800, seed=0), out / "inputs" / "story.tsv")
+        (out / "inputs" / "corpus.txt").write_text(" ".join(material.text(12_000, seed=1)))
+        for level, pairs in material.probe_pairs(150, seed=2).items():
+            write_table(pairs, out / "inputs" / f"{level}.tsv")
+        simulate(study, out / "simulated", with_study=False)
+        (out / "truth.tsv").write_bytes((out / "simulated" / "truth.tsv").read_bytes())
+    channels = pd.read_csv(run(study) / "tables" / "channels.tsv", sep="\t")
+    truth = pd.read_csv(out / "truth.tsv", sep="\t")
+    planted = truth.merge(channels, on=["participant", "channel", "level"])
+    found = planted.responsive & ((planted.peak_lag - planted.lag).abs() <= 2 / 32)
+    others = channels[~(channels.participant + channels.channel).isin(truth.participant + truth.channel)]
+    return (
+        f"Simulated recordings: {found.sum()} of {len(truth)} planted effects are responsive within 2 lags of the truth. "
+        f"Of the other channels, at most {others.groupby('level').responsive.sum().max()} in a level are responsive."
+    )

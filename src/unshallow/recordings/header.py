@@ -1,0 +1,44 @@
+"""What is known of a recording before its samples are read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from unshallow.errors import UnshallowError, listing, refuse_past
+
+MAX_NUMBERS = 4_000_000_000  # in one prepared recording: 16 GB
+INTRACRANIAL = ("ecog", "seeg", "dbs")
+SCALP = ("eeg", "mag", "grad")
+
+
+@dataclass(frozen=True)
+class Header:
+    """`channels` has `channel`, `type`, `left_out` (why, or empty), `x`, `y`, `z` in mm, and `space`."""
+
+    channels: pd.DataFrame
+    samples: int
+    rate: float = np.nan
+    bad_spans: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    line_frequency: float | None = None
+    files: tuple[Path, ...] = ()
+    simulated: bool = False
+
+    @property
+    def used(self) -> list[str]:
+        return self.channels.channel[self.channels.left_out == ""].tolist()
+
+
+def channel_frame(names: list[str], kind: str | list[str], path: Path, samples: float) -> pd.DataFrame:
+    refuse_past(MAX_NUMBERS, len(names) * samples, f"{path}: channels × samples")
+    table = pd.DataFrame({"channel": names, "type": kind, "left_out": "", "x": np.nan, "y": np.nan, "z": np.nan, "space": ""})
+    if table.channel.duplicated().any():
+        raise UnshallowError(f"{path}: more than one channel is named {listing(table.channel[table.channel.duplicated()])}.")
+    return table
+
+
+def faults(signals: np.ndarray) -> list[str]:
+    """For each channel (first axis), why it cannot be analysed, or an empty string."""
+    low, high = (extreme(signals.reshape(len(signals), -1), axis=1) for extreme in (np.min, np.max))
+    return np.select([~(np.isfinite(low) & np.isfinite(high)), low == high], ["not finite", "flat"], "").tolist()

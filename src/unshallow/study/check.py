@@ -1,0 +1,61 @@
+"""Checking a study without running it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from unshallow.errors import Problems
+from unshallow.study.designs import design_of
+from unshallow.study.discovery import discover
+from unshallow.study.inputs import Digests
+from unshallow.study.participants import runs_by_person
+from unshallow.study.sizes import check_sizes, estimate
+from unshallow.study.space import stored_sizes
+from unshallow.study.study import Study, read_study
+from unshallow.study.study_file import read_settings
+
+
+def check(path: Path) -> list[str]:
+    """What was found, what is stored and what a run needs, as lines. Raises one error for all problems."""
+    problems = Problems()
+    settings, folder = read_settings(path, problems), path.absolute().parent
+    files = discover(settings, folder, problems, fetching=False)
+    study = read_study(settings, folder, files, Digests(settings.store_folder), problems)
+    with problems.noting():
+        check_sizes(study)
+    for name, runs in runs_by_person(study).items() if not problems.messages else ():
+        with problems.noting():
+            design_of(study, name, runs, [run.events for run in runs])
+    problems.raise_any()
+    lines = list(_found(study))
+    lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]
+    stored = stored_sizes(settings.store_folder)
+    lines.append("Stored: " + (", ".join(f"{kind} ({count}, {decimal(size)})" for kind, (count, size) in stored.items()) or "nothing yet"))
+    needs = estimate(study)
+    times = ", ".join(f"{stage} {_span(seconds)}" for stage, seconds in needs.seconds.items())
+    lines.append(f"Time, roughly, from nothing on this machine's CPU ({settings.protocol} protocol): {times}")
+    return [*lines, f"Memory, roughly: {decimal(int(needs.memory))}. Disk: {decimal(int(needs.disk))}.", "No problem found."]
+
+
+def _found(study: Study) -> Iterator[str]:
+    if study.source and study.shape:
+        yield f"Model: {study.source.name}, {study.shape.depth} layers of {study.shape.width}"
+    for level, (name, own) in study.probe_sets.items():
+        yield f"Probe set for {level}: {name}, {len(own.table):,} sentences in {own.table.task.nunique()} task(s)"
+    if study.corpus:
+        words = sum(text.count(" ") + 1 for text in study.corpus)
+        yield f"Corpus: {words:,} words; {study.corpus_words_removed:,} more matched the stimulus"
+    for story in study.stories:
+        last = f", the last at {story.table.onset.max():,.3f} s" if story.table.onset.notna().any() else ""
+        yield f"Story {story.name}: {len(story.words):,} words{last}"
+    for run in study.runs:
+        dropped = "".join(f"; {count} words dropped ({why})" for why, count in Counter(run.faults[run.faults != ""]).items())
+        shape = f"{len(run.events):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
+        yield f"{run.files.participant}, {run.files.data.name}{' (simulated)' * study.simulated}: {shape}{dropped}"
+
+
+def _span(seconds: float) -> str:
+    unit, name = next((u, n) for u, n in ((86400, "days"), (3600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * u)
+    return f"{max(1, seconds / max(unit, 1)):,.0f} {name}"

@@ -1,0 +1,176 @@
+"""Which files a study means. Light, so that a run with nothing to do ends quickly."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from unshallow.datasets.catalogue import PROBE_SETS, cache_folder
+from unshallow.datasets.fetch import dataset_files, fetch, local_files, podcast_files
+from unshallow.errors import Problems, UnshallowError, listing, suggest
+from unshallow.files import PROBE_SUFFIXES, files_under
+from unshallow.language.source import config_file, weight_files
+from unshallow.recordings import layout
+from unshallow.residuals.corpus_files import corpus_files
+from unshallow.study.settings import Recording, Settings, locate
+
+_SETTINGS_OF_KIND = {
+    "electrophysiology": ("band", "line_frequency", "electrodes"),
+    "fmri": ("repetition_time", "first_volume", "delays", "mask", "atlas", "confounds", "confound_columns"),
+    "per-word": (),
+}
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """One recording, and the files that go with it."""
+
+    settings: Recording
+    kind: str
+    participant: str
+    data: Path
+    words: Path
+    features: dict[str, Path]
+    extras: dict[str, Path]  # electrodes, mask, atlas and confounds, where given
+
+    @property
+    def offset(self) -> float:
+        offsets = self.settings.offset
+        if not isinstance(offsets, dict):
+            return offsets
+        for name in (self.data.name, self.participant, self.participant.removeprefix("sub-")):
+            if name in offsets:
+                return offsets[name]
+        raise UnshallowError(f"`offset` has no entry for {self.participant!r} or {self.data.name!r}.")
+
+    def paths(self) -> list[Path]:
+        beside = [layout.labels_file(self.extras["atlas"])] if "atlas" in self.extras else []
+        beside += [layout.coordinate_file(self.extras["electrodes"])] if "electrodes" in self.extras else []
+        own = layout.companions(self.data) if self.kind == "electrophysiology" else [self.data]
+        return [*own, self.words, *self.features.values(), *self.extras.values(), *filter(Path.is_file, beside)]
+
+
+@dataclass
+class Files:
+    probes: dict[str, list[Path]] = field(default_factory=dict)
+    corpus: list[Path] = field(default_factory=list)
+    runs: list[RunFiles] = field(default_factory=list)
+    model: list[Path] = field(default_factory=list)
+    anatomy: list[Path] = field(default_factory=list)
+    unfetched: list[str] = field(default_factory=list)
+
+    def paths(self) -> list[Path]:
+        groups = [*self.probes.values(), self.corpus, self.model, self.anatomy, *(run.paths() for run in self.runs)]
+        return list(dict.fromkeys(path for group in groups for path in group))
+
+
+def model_name(settings: Settings, folder: Path) -> str:
+    """A folder beside the study file, or else a name on the hub."""
+    assert settings.model
+    name = settings.model.name
+    try:
+        return str(place) if (place := locate(name, folder)).is_dir() else name
+    except ValueError as error:
+        raise UnshallowError(f"model.name: {error}.") from None
+
+
+def discover(settings: Settings, folder: Path, problems: Problems, fetching: bool, recordings: bool = True) -> Files:
+    """Find the study's files. Public sets that are missing are downloaded if `fetching`, and listed if not."""
+    files = Files()
+
+    def public(name: str) -> list[Path]:
+        found = dataset_files(name, settings.data_folder) if fetching else local_files(name, settings.data_folder)
+        files.unfetched += [] if found else [name]
+        return found or []
+
+    for level, name in settings.probes.items():
+        with problems.noting():
+            files.probes[level] = public(name.lower()) if name.lower() in PROBE_SETS else own_probe_files(name, folder)
+    if settings.model:
+        with problems.noting():
+            name = model_name(settings, folder)
+            files.model = weight_files(name) if Path(name).is_dir() else [config_file(name, settings.model.revision)]
+        with problems.noting():
+            path = settings.corpus.path
+            files.corpus = [file for match in layout.matches(path) for file in corpus_files(match)] if path else public("rev16")
+    for recording in settings.recordings if recordings else []:
+        with problems.noting():
+            if recording.dataset and not (root := podcast_root(settings, recording, fetching)):
+                files.unfetched.append("podcast")
+            elif recording.dataset and root:
+                data = root / (layout.PODCAST_RAW if recording.band else layout.PODCAST_HIGH_GAMMA)
+                files.runs += _runs(recording, root / layout.PODCAST_WORDS, data, problems)
+            elif recording.words and recording.data:
+                files.runs += _runs(recording, recording.words, recording.data, problems)
+    with problems.noting():
+        atlas, labels = settings.anatomy.atlas, settings.anatomy.labels
+        files.anatomy = [match for path in (atlas, labels) if path for match in layout.matches(path)]
+        others = [layout.labels_file(atlas)] if atlas else sorted(cache_folder().glob("destrieux_2009/*lateralized*"))
+        files.anatomy += filter(Path.is_file, others)
+    return files
+
+
+def own_probe_files(name: str, folder: Path) -> list[Path]:
+    try:
+        path = locate(name, folder)
+    except ValueError as error:
+        raise UnshallowError(f"probe set: {error}.") from None
+    if not path.exists():
+        raise UnshallowError(f"the probe set {name!r} is neither a known set nor a path ({path}). {suggest(name, PROBE_SETS)}")
+    return files_under(path, PROBE_SUFFIXES)
+
+
+def podcast_root(settings: Settings, recording: Recording, fetching: bool, recordings: str | None = None) -> Path | None:
+    recordings = recordings or ("raw" if recording.band else "high-gamma")
+    wanted = podcast_files(recording.participants, recordings)
+    for root in filter(None, [settings.data_folder, cache_folder()]):
+        if all((root / "ds005574" / file).is_file() for file in wanted):
+            return root / "ds005574"
+    return fetch("podcast", participants=recording.participants, recordings=recordings) if fetching else None
+
+
+def _runs(recording: Recording, words: Path, data: Path, problems: Problems) -> list[RunFiles]:
+    beside = {name: path for name in ("electrodes", "mask", "atlas", "confounds") if (path := getattr(recording, name))}
+    known = len(problems.messages)
+    for pattern in (words, data, *beside.values(), *recording.features.values()):
+        with problems.noting():
+            layout.matches(pattern)
+    if len(problems.messages) > known:
+        return []
+    people = {path: recording.participant or layout.participant_of(path, data) for path in layout.data_files(data, recording.task)}
+    if recording.participants:
+        wanted, found = set(map(_bare, recording.participants)), set(map(_bare, people.values()))
+        if wanted - found:
+            raise UnshallowError(f"{data} has no participant {listing(sorted(wanted - found))}; it has {listing(sorted(set(people.values())), 12)}.")
+        people = {path: person for path, person in people.items() if _bare(person) in wanted}
+    return [
+        RunFiles(
+            recording,
+            _kind(recording, path),
+            person,
+            path,
+            layout.partner(words, path, person),
+            {name: layout.partner(pattern, path, person) for name, pattern in recording.features.items()},
+            {name: layout.partner(pattern, path, person) for name, pattern in beside.items()},
+        )
+        for path, person in people.items()
+    ]
+
+
+def _bare(participant: str) -> str:
+    return participant.removeprefix("sub-").lstrip("0")
+
+
+def _kind(recording: Recording, path: Path) -> str:
+    if recording.kind:
+        kind = recording.kind
+    elif layout.is_nifti(path) or recording.repetition_time:
+        kind = "fmri"
+    elif layout.is_table(path):
+        raise UnshallowError(f'{path}: set `repetition_time` if its rows are fMRI volumes, or kind = "per-word" if they are words.')
+    else:
+        kind = "per-word" if layout.is_epochs(path) else "electrophysiology"
+    if kind == "fmri" and not recording.repetition_time:
+        raise UnshallowError(f"{path}: an fMRI recording needs `repetition_time`, in seconds.")
+    foreign = {name for other, names in _SETTINGS_OF_KIND.items() if other != kind for name in names}
+    if misplaced := sorted(foreign & recording.model_fields_set):
+        raise UnshallowError(f"{path} is read as {kind}, to which the setting {listing(misplaced)} does not apply.")
+    return kind

@@ -1,0 +1,106 @@
+"""Writing simulated recordings for a study's words, with a study file that analyses them."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unshallow.errors import Problems, UnshallowError
+from unshallow.files import write_table
+from unshallow.progress import tracking
+from unshallow.recordings import layout, simulation
+from unshallow.recordings.electrodes import read_channel_table, read_electrodes
+from unshallow.recordings.words import read_words
+from unshallow.study.cluster import executing
+from unshallow.study.discovery import discover, model_name, podcast_root
+from unshallow.study.inputs import Digests
+from unshallow.study.pipeline import Pipeline
+from unshallow.study.run import naming_disk_faults
+from unshallow.study.runs import Story
+from unshallow.study.settings import Settings, locate
+from unshallow.study.study import read_study
+from unshallow.study.study_file import read_settings
+
+_MARK = "SIMULATED"
+
+
+def simulate(path: Path, out: Path, participants: int = 3, channels: int = 24, strength: float = 0.6, with_study: bool = True) -> Path:
+    """Plant each level's effects for the study's first story, and return the folder.
+
+    The Podcast set lends its real electrodes; any other study gets `participants` × `channels` invented ones.
+    """
+    problems, out = Problems(), out.absolute()
+    settings, folder = read_settings(path, problems), path.absolute().parent
+    problems.raise_any()
+    if not settings.model or not settings.recordings:
+        raise UnshallowError(f"{path} needs a [model], and [[recordings]] that name the words.")
+    if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
+        raise UnshallowError(f"{out} is not empty, and was not written by `simulate`. Choose a new folder.")
+    recording = settings.recordings[0]
+    root = podcast_root(settings, recording, True, "none") if recording.dataset else None
+    source = root / layout.PODCAST_WORDS if root else layout.matches(recording.words or Path())[0]
+    words = read_words(source, columns=recording.columns, tier=recording.tier, time_unit=recording.time_unit)
+    electrodes = _real_electrodes(source.parent.parent, recording.participants)
+    electrodes = simulation.invented_electrodes(participants, channels, settings.seed) if electrodes is None else electrodes
+    story = Story(source.stem, words, False)
+    files = discover(settings, folder, problems, fetching=True, recordings=False)
+    study = read_study(settings, folder, files, Digests(settings.store_folder), problems, (story,))
+    problems.raise_any()
+    with naming_disk_faults():
+        with executing(settings) as executor, tempfile.TemporaryDirectory() as scratch:
+            pipeline = Pipeline(study, executor, Path(scratch))
+            pipeline.probe()
+            assert pipeline.embedder
+            record = executor.result(pipeline.embedder.embeddings(story))
+        embeddings = {level: record[str(place)] for place, level in enumerate(pipeline.layers)}
+        plan = simulation.plant(electrodes, list(embeddings), settings.seed)
+        out.mkdir(parents=True, exist_ok=True)
+        (out / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
+        for earlier in out.glob(layout.PODCAST_HIGH_GAMMA):
+            earlier.unlink()
+        # The Podcast recordings last exactly half an hour, which cuts off the last words' epochs.
+        seconds = 1800 if source.name == Path(layout.PODCAST_WORDS).name else words.onset.max() + 5
+        generator, onsets = np.random.default_rng(settings.seed), words.onset.to_numpy()
+        with tracking("Simulating recordings", len(plan)) as advance:
+            for _, own in plan.groupby("participant"):
+                signals = simulation.simulate_signals(own, embeddings, onsets, int(seconds * simulation.RATE), strength, generator)
+                simulation.write_participant(out, own, signals)
+                advance(len(own))
+        write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], out / "truth.tsv")
+        write_table(plan[plan.onsets & (plan.level == "")][["participant", "channel"]], out / "onsets_only.tsv")
+        if with_study:
+            (out / "study.toml").write_text(_study_text(settings, folder, source), encoding="utf-8")
+    return out
+
+
+def _real_electrodes(root: Path, participants: list[str] | None) -> pd.DataFrame | None:
+    people = []
+    for path in sorted(root.glob("sub-*/ieeg/*MNI*_electrodes.tsv")):
+        person, tables = path.parent.parent.name, sorted(path.parent.glob("*_channels.tsv"))
+        if tables and (not participants or person[4:].lstrip("0") in [p.removeprefix("sub-").lstrip("0") for p in participants]):
+            stated, located = read_channel_table(tables[0]), read_electrodes(path, person, "MNI")
+            good = stated[(stated.left_out == "") & (stated["type"] == "ecog")].join(located[["x", "y", "z"]], how="inner")
+            people.append(good[["x", "y", "z"]].rename_axis("channel").reset_index().assign(participant=person))
+    return pd.concat(people, ignore_index=True) if people else None
+
+
+def _study_text(settings: Settings, folder: Path, words: Path) -> str:
+    """The same study on the simulated recordings. It shares the store, so the model need not run again."""
+    content = settings.model_dump(mode="json", exclude_unset=True, exclude={"output", "recordings"})
+    content |= {"simulated": True, "store": str(settings.store_folder)}
+    content["model"]["name"] = model_name(settings, folder)
+    content["probes"] = {level: str(p) if (p := locate(name, folder)).exists() else name for level, name in settings.probes.items()}
+    reading = settings.recordings[0].model_dump(mode="json", exclude_unset=True, include={"columns", "tier", "time_unit"})
+
+    def lines(table: dict[str, Any]) -> list[str]:
+        return [f"{json.dumps(name) if not name.isidentifier() else name} = {value(item)}" for name, item in table.items()]
+
+    def value(item: Any) -> str:
+        return "{" + ", ".join(lines(item)) + "}" if isinstance(item, dict) else json.dumps(item, ensure_ascii=False)
+
+    text = ["# Simulated recordings.", *lines({name: item for name, item in content.items() if not isinstance(item, dict)})]
+    text += [line for name, table in content.items() if isinstance(table, dict) for line in (f"\n[{name}]", *lines(table))]
+    return "\n".join([*text, "\n[[recordings]]", *lines({"words": str(words), "data": layout.PODCAST_HIGH_GAMMA, **reading}), ""])

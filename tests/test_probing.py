@@ -1,0 +1,176 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from builders import command, save_model, table
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import unshallow as us
+from unshallow.analysis.family import family_tables
+from unshallow.demo import material
+from unshallow.files import write_table
+from unshallow.probing.folds import probe_folds
+from unshallow.probing.probes import layer_logits
+from unshallow.probing.published import published_layer
+from unshallow.probing.saturation import Curve, hierarchy_faults, pair_accuracy
+from unshallow.study.executor import Executor
+from unshallow.study.probe_stage import plan_probes
+from unshallow.study.settings import Probing
+from unshallow.study.tasks import Machine
+
+
+def scikit_learn(states, labels, groups, penalty=1.0):
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=1 / penalty, max_iter=5000, tol=1e-6))
+    folds = PredefinedSplit(probe_folds(labels, groups))
+    return [cross_val_score(model, states[:, layer].astype(float), labels, cv=folds).mean() for layer in range(states.shape[1])]
+
+
+def pairs(count, width, strengths, seed=0):
+    rng = np.random.default_rng(seed)
+    labels, groups = np.tile([True, False], count), np.repeat(np.arange(count), 2)
+    states = rng.normal(size=(count, len(strengths), width))[groups] + 0.5 * rng.normal(size=(2 * count, len(strengths), width))
+    states += labels[:, None, None] * np.array(strengths)[:, None] * rng.normal(size=width) / width**0.5
+    return (states * rng.lognormal(0, 2, width) + 10).astype(np.float32), labels, groups
+
+
+@pytest.mark.parametrize(("width", "penalty"), [(20, 1.0), (600, 1.0), (60, 100.0)])
+def test_accuracy_equals_scikit_learns(width, penalty, device):
+    states, labels, groups = pairs(200, width, [0, 0.7, 2, 8])
+    states[:, 0] = 3.0  # a sentence's last token is always a full stop
+    np.testing.assert_allclose(us.probe(states, labels, groups, penalty=penalty, device=device), scikit_learn(states, labels, groups, penalty), atol=0.01)
+
+
+def test_accuracy_equals_scikit_learns_on_real_states_and_shuffled_labels_give_chance(data):
+    own = us.read_probe_set(data / "blimp/data/determiner_noun_agreement_1.jsonl").sample(300).table
+    states = us.LanguageModel("HuggingFaceTB/SmolLM2-135M").sentence_states(own.sentence.tolist(), [0, 2, 5])
+    labels, groups = own.label.to_numpy(), own.group.to_numpy()
+    found = us.probe(states, labels, groups)
+    np.testing.assert_allclose(found, scikit_learn(states, labels, groups), atol=0.01)
+    assert found.max() > 0.8
+    swapped = labels ^ np.repeat(np.random.default_rng(0).random(300) < 0.5, 2)
+    np.testing.assert_allclose(us.probe(states, swapped, groups), 0.5, atol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_curve_at_chance_names_no_layer(seed):
+    for strengths, expected in (([0] * 12, np.nan), ([0, 0, 1, 9, 9, 9], 3)):
+        states, labels, groups = pairs(150, 15, strengths, seed)
+        logits = layer_logits(lambda layer, states=states: states[:, layer], len(strengths), labels, probe_folds(labels, groups))
+        curve = Curve.of([(pd.DataFrame({"label": labels, "group": groups}), logits)])
+        np.testing.assert_equal(curve.saturation(0.01)["layer"], expected)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.floats(1e-4, 0.3))
+def test_saturation_is_the_papers_formula(curve, epsilon):
+    expected = min(at for at, here in enumerate(curve) if all(later - here < epsilon for later in curve[at + 1 :]))
+    assert us.saturation_layer(curve, epsilon) == expected
+
+
+def test_faults_of_a_hierarchy():
+    assert hierarchy_faults({"a": 2, "b": 5}) == []
+    assert hierarchy_faults({"a": 5, "b": 5, "c": np.nan, "d": 3}) == ["the c probe is at chance", "a and b tie at layer 5", "d (layer 3) saturates before b (layer 5)"]
+
+
+def test_a_tied_pair_counts_as_half():
+    logits = np.array([[2.0], [1], [0], [0], [-1], [3], [5], [4]])
+    assert pair_accuracy(logits, pd.DataFrame({"item": np.repeat(range(4), 2)})) == [0.625]
+
+
+def test_the_filter_keeps_the_26_paradigms(data, tmp_path):
+    blimp = us.read_probe_set(data / "blimp")
+    plan = plan_probes(Executor(Machine(tmp_path)), {"syntax": ("blimp", blimp)}, Probing(sample=10), seed=3)
+    reference = pd.read_csv(data / "blimp_bag_of_words.tsv", sep="\t")
+    assert {task.name for task in plan.tasks} == set(reference.paradigm[reference.accuracy_pairs_together <= 0.6])
+    assert (len(plan.tasks), blimp.identical_pairs) == (26, 7)
+
+
+def test_publishers_formats(data):
+    comps, pronto, wino = (us.read_probe_set(data / name).table for name in ("comps", "prontoqa", "winogrande/dev.jsonl"))
+    assert (len(comps), len(pronto), len(wino)) == (2 * 2699, 2 * 3200, 2 * 1267)
+    assert set(comps.task) == {"taxonomic", "overlap", "co-occurrence", "random"}
+    assert comps.sentence[0].endswith("sock absorbs sweat.")
+    assert pronto.label[:2].tolist() == [True, False]
+    assert pronto.sentence.str.contains("Therefore, ").all()
+    assert "so Maria always" in wino.sentence[0]
+    assert wino.group[:4].nunique() == 1  # twins
+
+
+def test_items_of_the_wugs_shape_keep_both_orders_together(tmp_path):
+    rows = [
+        {"acceptable_concept": f"c{n}", "property": "hums", "property_phrase": "hums.", "negative_sample_type": "random", "distraction_type": order}
+        | {"prefix_acceptable": f"{order} {n}. Therefore, a wug", "prefix_unacceptable": f"{order} {n}. Therefore, a dax"}
+        for order in ("before", "in-between")
+        for n in range(6)
+    ]
+    (tmp_path / "shaped.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    found = us.read_probe_set(tmp_path / "shaped.jsonl").table
+    assert found.groupby("group").size().tolist() == [4] * 6
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", 'good,bad\n"Yes, he is.",He are.\nI am.,I is.\n'),
+        ("a.csv", "\ufeffMy pairs;\r\n\r\nGood; BAD \r\nYes, he is.;He are.\r\n;\r\nI am.;I is.\r\n"),
+        ("a.tsv", "sentence\tlabel\nYes, he is.\tTRUE\nHe are.\t0\nI am.\tgood\nI is.\tno\n"),
+        ("a.jsonl", '{"sentence_good": "Yes, he is.", "sentence_bad": "He are."}\r\n\r\n{"Good": "I am.", "Bad": "I is."}'),
+    ],
+)
+def test_own_sets_as_people_save_them(name, text, tmp_path):
+    (tmp_path / name).write_bytes(text.encode())
+    found = us.read_probe_set(tmp_path / name).table
+    assert list(zip(found.sentence, found.label, strict=True)) == [("Yes, he is.", True), ("He are.", False), ("I am.", True), ("I is.", False)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "x,y\n1,2\n", "no header"),
+        ("a.csv", "good,bad\nYes, he is.,He are.\n", "line 2: 3 fields"),
+        ("a.csv", "good,bad\nI am.,\n", "line 2: 'bad' is empty"),
+        ("a.csv", "sentence,label\nI am.,maybe\n", "line 2: label 'maybe'"),
+        ("a.csv", "sentence,label\nI am.,1\n", "both good and bad"),
+        ("a.jsonl", '{"good": "a", "bad": "b"}\n{"good": ', "line 2: not valid JSON"),
+    ],
+)
+def test_bad_sets_are_named(name, text, message, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(us.UnshallowError, match=message):
+        us.read_probe_set(tmp_path / name)
+
+
+def test_named_groups_and_shared_sentences_stay_in_one_fold(tmp_path):
+    rows = [f"good {n},bad {n // 2},g{(n + 1) // 2 if n % 4 in (1, 2) else n + 100}" for n in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["good,bad,group", *rows]))
+    found = us.read_probe_set(tmp_path / "a.csv").table
+    folds = pd.Series(probe_folds(found.label.to_numpy(), found.group.to_numpy()))
+    assert (folds.groupby(found["item"] // 4).nunique() == 1).all()
+    assert folds.value_counts().tolist() == [16] * 5
+
+
+def test_family_tables_leave_out_probes_at_chance_and_label_the_papers_layers():
+    rows = [("Qwen/Qwen2.5-14B", "r", 28, 0.7), ("Qwen/Qwen2.5-14B", "w", 25, 0.6), ("m", "r", 4, 0.8), ("m", "w", np.nan, 0.5)]
+    saturation = pd.DataFrame(rows, columns=["model", "level", "layer", "best_accuracy"])
+    saturation["layer_in_paper"] = [published_layer(m, {"r": "comps-wugs-dist", "w": "winogrande"}[level]) for m, level, *_ in rows]
+    tables = family_tables(saturation, ["r", "w"])
+    assert tables["reasoning_differences"].iloc[0].tolist() == ["r", "w", 1, 3]
+    assert tables["table2_reasoning_layers"].iloc[0][["r (the paper's)", "w (the paper's)"]].tolist() == [30, 29]
+    assert tables["table3_reasoning_accuracy"].average.tolist() == pytest.approx([0.65, 0.65])
+
+
+def test_the_command_probes_a_family_on_own_levels(tiny, tmp_path):
+    for level, own in material.probe_pairs(60, 0).items():
+        write_table(own, tmp_path / f"{level}.tsv")
+    other = save_model(tmp_path / "other", "qwen3", num_hidden_layers=2)
+    done = command("probe", tiny, other, "--set", "agreement=syntax.tsv", "--set", "reasoning.tsv", "--sample", "50", "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert table(tmp_path / "out", "probe_curves").groupby("model", sort=False).size().tolist() == [2 * 5, 2 * 3]
+    assert table(tmp_path / "out", "table1_saturation_layers").columns.tolist() == ["model", "agreement", "reasoning"]
+    assert table(tmp_path / "out", "saturation").query("level == 'reasoning'").layer.isna().all()
+    assert (tmp_path / "out/figures/figure1c_probes.pdf").read_bytes().startswith(b"%PDF")
