@@ -43,7 +43,12 @@ def corpus_states():
     return cached("corpus_states", lambda: np.concatenate(list(us.LanguageModel(MODEL).corpus_states(texts, LAYERS))))
 
 
+def podcast_states():
+    return cached("podcast_states", lambda: us.LanguageModel(MODEL).word_states(podcast_words().word, LAYERS))
+
+
 def podcast_embeddings():
-    states = cached("podcast_states", lambda: us.LanguageModel(MODEL).word_states(podcast_words().word, LAYERS))
-    embeddings = cached("podcast_embeddings", lambda: us.Disentangler().fit(corpus_states()).with_full(states))
+    embeddings = cached(
+        "podcast_embeddings", lambda: us.Disentangler().fit(corpus_states()).with_full(podcast_states())
+    )
     return dict(zip(LEVELS, embeddings.swapaxes(0, 1), strict=True))

@@ -18,7 +18,10 @@ from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
 from unshallow.study.simulate import simulate
 
 COMMAND = [sys.executable, "-m", "unshallow"]
-MODEL_PART = '[model]\nname = "{}"\ncontext = 12\n\n[layers]\nsyntax = 1\nmeaning = 2\nreasoning = 3\n\n[corpus]\npath = "corpus.txt"\n'
+MODEL_PART = (
+    '[model]\nname = "{}"\ncontext = 12\n\n[layers]\nsyntax = 1\nmeaning = 2\nreasoning = 3\n\n[corpus]\npath = '
+    '"corpus.txt"\n'
+)
 
 
 def command(*arguments, **options):
@@ -27,14 +30,24 @@ def command(*arguments, **options):
 
 def save_model(folder, kind="llama", adds_start=False, special=None, seed=0, **options):
     backend = tokenizers.ByteLevelBPETokenizer(trim_offsets=True)
-    backend.train_from_iterator([" ".join(material.text(3000, 0))], 700, special_tokens=["<s>", "</s>", "<pad>"], show_progress=False)
+    backend.train_from_iterator(
+        [" ".join(material.text(3000, 0))], 700, special_tokens=["<s>", "</s>", "<pad>"], show_progress=False
+    )
     if adds_start:
         backend.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
     special = {"bos_token": "<s>", "eos_token": "</s>"} if special is None else special
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend._tokenizer, **special).save_pretrained(folder)
-    sizes = {"vocab_size": 720, "hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "initializer_range": 0.2}
+    sizes = {
+        "vocab_size": 720,
+        "hidden_size": 32,
+        "num_hidden_layers": 4,
+        "num_attention_heads": 4,
+        "initializer_range": 0.2,
+    }
     sizes |= {"intermediate_size": 64, "num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 256}
-    config = transformers.AutoConfig.for_model(kind, **sizes | {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None} | options)
+    config = transformers.AutoConfig.for_model(
+        kind, **sizes | {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None} | options
+    )
     torch.manual_seed(seed)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return folder
@@ -52,7 +65,9 @@ def write_atlas(folder):
     """Three slabs, from back to front, with Destrieux's names."""
     volume = np.ones((40, 48, 40), np.int16)
     volume[:, 14:32], volume[:, 32:] = 2, 3
-    nibabel.Nifti1Image(volume, nibabel.affines.from_matvec(4 * np.eye(3), [-80, -112, -72])).to_filename(folder / "atlas.nii.gz")
+    nibabel.Nifti1Image(volume, nibabel.affines.from_matvec(4 * np.eye(3), [-80, -112, -72])).to_filename(
+        folder / "atlas.nii.gz"
+    )
     (folder / "atlas.tsv").write_text("index\tname\n1\tL Pole_occipital\n2\tL G_temp_sup-Lateral\n3\tL G_front_sup\n")
 
 
@@ -85,7 +100,9 @@ def table(output, name):
 
 def computed(output):
     """How many tasks of each kind the last run computed."""
-    return {kind: own["tasks"] for kind, own in json.loads((output / "provenance.json").read_text())["computed"].items()}
+    return {
+        kind: own["tasks"] for kind, own in json.loads((output / "provenance.json").read_text())["computed"].items()
+    }
 
 
 def word_values(words, seed=0, width=4):

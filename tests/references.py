@@ -25,7 +25,9 @@ def paper_protocol(features, rates, responses, design, orders, resamples, grid_f
     """Section 2.5 on (event, target): R_embed for each order of the feature rows."""
 
     def fit_score(columns, train, test, penalty):
-        return pearsonr(Ridge(penalty).fit(columns[train], responses[train]).predict(columns[test]), responses[test]).statistic
+        return pearsonr(
+            Ridge(penalty).fit(columns[train], responses[train]).predict(columns[test]), responses[test]
+        ).statistic
 
     def choose(columns):
         grid, chosen = grid_for(columns.shape[1]), []

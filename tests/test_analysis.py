@@ -40,7 +40,9 @@ def test_held_out_curves_are_not_inflated_by_selection():
 
 def test_a_dominant_level_is_a_tie_unless_the_folds_agree():
     steady = np.array([0.30, 0.31, 0.29, 0.32, 0.28])
-    fold_r = np.array([[steady, steady, steady], [steady - [0.1, 0.12, 0.09, 0.1, 0.11], steady + [0.1, -0.1, 0.05, -0.1, 0], steady]])[..., None]  # noqa: RUF005
+    fold_r = np.array(
+        [[steady, steady, steady], [steady - [0.1, 0.12, 0.09, 0.1, 0.11], steady - [-0.1, 0.1, -0.05, 0.1, 0], steady]]
+    )[..., None]
     result = xr.Dataset(
         {
             "fold_r": (("level", "channel", "fold", "lag"), fold_r),
@@ -61,9 +63,16 @@ def test_the_papers_tables_follow_from_the_channel_table(finished):
         expected = stats.ttest_ind(responsive[row.level].peak_r, responsive[row.versus].peak_r, equal_var=False)
         assert row.p == pytest.approx(expected.pvalue, rel=1e-3)
     for row in table(output, "overlap").itertuples():
-        assert row.channels == len(pd.merge(responsive[row.level], responsive[row.other], on=["participant", "channel"]))
+        assert row.channels == len(
+            pd.merge(responsive[row.level], responsive[row.other], on=["participant", "channel"])
+        )
     for row in table(output, "lateralisation").itertuples():
         assert row.left_share == pytest.approx((responsive[row.level].x < 0).sum() / (channels.x < 0).sum() * 5)
-    courses, result = table(output, "time_courses").query("level == 'syntax'"), xr.load_dataset(output / "encoding.nc").sel(level="syntax")
+    courses, result = (
+        table(output, "time_courses").query("level == 'syntax'"),
+        xr.load_dataset(output / "encoding.nc").sel(level="syntax"),
+    )
     top = result.r.values[np.argsort(-result.z_score.values)[:2]]
-    np.testing.assert_allclose(courses.q, stats.false_discovery_control(stats.ttest_1samp(top, 0, alternative="greater").pvalue), rtol=1e-3)
+    np.testing.assert_allclose(
+        courses.q, stats.false_discovery_control(stats.ttest_1samp(top, 0, alternative="greater").pvalue), rtol=1e-3
+    )

@@ -25,7 +25,9 @@ def free_port():
 
 @contextmanager
 def daemon(*arguments, **options):
-    with subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+    with subprocess.Popen(
+        list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
         try:
             yield process
         finally:
@@ -33,18 +35,30 @@ def daemon(*arguments, **options):
 
 
 def assert_same_results(study, finished):
-    xr.testing.assert_allclose(*(xr.load_dataset(path.parent / "results/encoding.nc") for path in (study, finished)), atol=1e-3)
+    xr.testing.assert_allclose(
+        *(xr.load_dataset(path.parent / "results/encoding.nc") for path in (study, finished)), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("kill", [False, True])
 def test_two_workers_give_the_single_machines_results(kill, study, finished):
     shutil.rmtree(study.parent / "results")
     port, dask = free_port(), [sys.executable, "-m", "dask"]
-    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
     with ExitStack() as stack:
         stack.enter_context(daemon(*dask, "scheduler", "--port", port, *local))
-        workers = [stack.enter_context(daemon(*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local)) for _ in range(2)]
-        run = stack.enter_context(subprocess.Popen([*COMMAND, "run", study, "--until", "encode", "--scheduler", address], stderr=subprocess.PIPE, text=True))
+        workers = [
+            stack.enter_context(daemon(*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local))
+            for _ in range(2)
+        ]
+        run = stack.enter_context(
+            subprocess.Popen(
+                [*COMMAND, "run", study, "--until", "encode", "--scheduler", address], stderr=subprocess.PIPE, text=True
+            )
+        )
         stack.callback(run.kill)
         if kill:
             wait_for(lambda: any(name.startswith("choose") for name in stored(study)), lambda: run.poll() is None, 300)
@@ -80,10 +94,13 @@ def slurm(tmp_path):
     (home / "slurm.conf").write_text(
         f"ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={free_port()}\nSlurmdPort={free_port()}\n"
         f"SlurmUser={getpass.getuser()}\nAuthInfo=socket={sockets}\nStateSaveLocation={home}\nSlurmdSpoolDir={home}\n"
-        f"SlurmctldPidFile={home}/a.pid\nSlurmdPidFile={home}/b.pid\nSlurmctldLogFile={home}/a.log\nSlurmdLogFile={home}/b.log\n"
-        "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\nSelectType=select/cons_tres\nReturnToService=2\n"
+        f"SlurmctldPidFile={home}/a.pid\nSlurmdPidFile={home}/b.pid\nSlurmctldLogFile={home}/a.log\n"
+        f"SlurmdLogFile={home}/b.log\n"
+        "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\nSelectType=select/cons_tres\n"
+        "ReturnToService=2\n"
         "SlurmdParameters=config_overrides\nSchedulerParameters=batch_sched_delay=0\n"
-        f"NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000\nPartitionName=main Nodes=ALL Default=YES State=UP\n"
+        f"NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000\nPartitionName=main Nodes=ALL Default=YES "
+        "State=UP\n"
     )
     environment = os.environ | {"SLURM_CONF": str(home / "slurm.conf")}
     files = [f"--{name}-file={home / name}" for name in ("key", "pid", "seed", "log")]
@@ -92,14 +109,22 @@ def slurm(tmp_path):
         for name in ("slurmctld", "slurmd"):
             time.sleep(1)
             stack.enter_context(daemon(name, "-D", env=environment))
-        wait_for(lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True).stdout, lambda: True, 60)
+        wait_for(
+            lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True).stdout,
+            lambda: True,
+            60,
+        )
         yield environment
         subprocess.run(["scancel", "--signal=KILL", "--full", "--name=unshallow"], env=environment, check=False)
 
 
 def test_a_run_through_slurm(slurm, study, finished):
     shutil.rmtree(study.parent / "results")
-    edit(study, "[anatomy]", '[cluster]\nkind = "slurm"\nqueue = "none"\ncores = 1\nmemory = "4GB"\nhost = "127.0.0.1"\n[anatomy]')
+    edit(
+        study,
+        "[anatomy]",
+        '[cluster]\nkind = "slurm"\nqueue = "none"\ncores = 1\nmemory = "4GB"\nhost = "127.0.0.1"\n[anatomy]',
+    )
     assert "SLURM refused the job" in command("run", study, env=slurm, timeout=120).stderr
     edit(study, '"none"', '"main"')
     done = command("run", study, "--until", "encode", env=slurm, timeout=400)
@@ -110,8 +135,28 @@ def test_a_run_through_slurm(slurm, study, finished):
 
 @pytest.mark.filterwarnings("ignore")
 def test_the_job_script_carries_the_settings(tmp_path):
-    own = Cluster(kind="slurm", cores=8, gpus=2, queue="gpu", account="lab", walltime="01:00:00", host="127.0.0.1", directives=["--qos=long"], prologue=["module load cuda"])
+    own = Cluster(
+        kind="slurm",
+        cores=8,
+        gpus=2,
+        queue="gpu",
+        account="lab",
+        walltime="01:00:00",
+        host="127.0.0.1",
+        directives=["--qos=long"],
+        prologue=["module load cuda"],
+    )
     with slurm_cluster(own, Settings(output=tmp_path)) as cluster:
         script = cluster.job_script()
-    for expected in ("--cpus-per-task=8", "--gres=gpu:2", "-p gpu", "-A lab", "-t 01:00:00", "--qos=long", "module load cuda", "--nthreads 1", "--tls-key"):
+    for expected in (
+        "--cpus-per-task=8",
+        "--gres=gpu:2",
+        "-p gpu",
+        "-A lab",
+        "-t 01:00:00",
+        "--qos=long",
+        "module load cuda",
+        "--nthreads 1",
+        "--tls-key",
+    ):
         assert expected in script

@@ -42,15 +42,24 @@ def mirror(tmp_path, monkeypatch):
 
 def serve(mirror, data, name, files=None):
     folder = DATASETS[name].folder
-    mirror.bodies |= {f"{folder}/{file}": (data / folder / file).read_bytes() for file in files or DATASETS[name].checksums()}
+    mirror.bodies |= {
+        f"{folder}/{file}": (data / folder / file).read_bytes() for file in files or DATASETS[name].checksums()
+    }
 
 
 def cached(mirror):
-    return {path.relative_to(mirror.cache).as_posix(): path.read_bytes() for path in mirror.cache.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(mirror.cache).as_posix(): path.read_bytes()
+        for path in mirror.cache.rglob("*")
+        if path.is_file()
+    }
 
 
 def winogrande_zip():
-    lines = [{"qID": f"Q{n}-1", "sentence": f"Of {n}, _ won.", "option1": "Mara", "option2": "Kofi", "answer": "1"} for n in range(20)]
+    lines = [
+        {"qID": f"Q{n}-1", "sentence": f"Of {n}, _ won.", "option1": "Mara", "option2": "Kofi", "answer": "1"}
+        for n in range(20)
+    ]
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, part in (("train_debiased", lines[:10]), ("dev", lines[10:]), ("test", lines)):
             archive.writestr(f"winogrande_1.1/{name}.jsonl", "\n".join(map(json.dumps, part)))
@@ -80,7 +89,12 @@ def test_a_bad_download_is_never_kept_and_a_second_try_takes_only_the_rest(fault
     ("name", "path", "body", "message"),
     [
         ("comps-base", "comps/comps_base.jsonl", b"<html>Sign in</html>", "not the expected set"),
-        ("comps-base", "comps/comps_base.jsonl", b'{"prefix_acceptable": "a", "prefix_unacceptable": "b", "property_phrase": "c"}', "1 items, not 49,340"),
+        (
+            "comps-base",
+            "comps/comps_base.jsonl",
+            b'{"prefix_acceptable": "a", "prefix_unacceptable": "b", "property_phrase": "c"}',
+            "1 items, not 49,340",
+        ),
         ("winogrande", "winogrande/winogrande_1.1.zip", winogrande_zip()[:900], "cannot be read"),
     ],
     ids=["page", "short", "zip"],
@@ -114,7 +128,7 @@ def test_checksums_are_the_publishers(mirror, data):
     listing = pd.read_csv(data / "ds005574/listing.tsv", sep="\t", index_col="path")
     wanted = podcast_files(None, "high-gamma")
     assert wanted == listing.sha256[list(wanted)].to_dict()
-    assert round(listing["bytes"][list(wanted)].sum() / 1e9, 2) == 4.67
+    assert listing["bytes"][list(wanted)].sum() == pytest.approx(4.67e9, rel=0.002)
 
 
 def test_fetching_the_podcast_takes_only_the_chosen_participants(mirror, data):
@@ -122,6 +136,8 @@ def test_fetching_the_podcast_takes_only_the_chosen_participants(mirror, data):
     done = command("fetch", "podcast", "--participant", "3", "--recordings", "none")
     assert done.returncode == 0, done.stderr
     assert {path.split("/")[1] for path in mirror.asked if "sub-" in path} == {"sub-03"}
-    mirror.bodies["ds005574/derivatives/ecogprep/sub-03/ieeg/sub-03_task-podcast_desc-highgamma_ieeg.fif"] = b"not the recording"
+    mirror.bodies["ds005574/derivatives/ecogprep/sub-03/ieeg/sub-03_task-podcast_desc-highgamma_ieeg.fif"] = (
+        b"not the recording"
+    )
     with pytest.raises(us.UnshallowError, match="did not match its checksum"):
         us.fetch("podcast", participants=["03"])

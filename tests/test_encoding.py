@@ -11,7 +11,7 @@ from unshallow.encoding import paper
 from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.design import draw_signs, make_design
 from unshallow.encoding.significance import bonferroni_z, step_down
-from unshallow.numerics.ridge import Features, Split
+from unshallow.numerics.ridge import Features, Split, orthonormal
 
 
 def problem(events=400, width=12, channels=4, lags=3, seed=0, strength=0.6):
@@ -40,7 +40,9 @@ def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
         responses[runs == run] = zscore(responses[runs == run])
     for channel in range(4):
         clean = residual(responses[:, channel], design.nuisance)
-        expected = [refit_r(features, clean * s[design.block, None], design, penalties[channel]) for s in draw_signs(23, 6, 0)]
+        expected = [
+            refit_r(features, clean * s[design.block, None], design, penalties[channel]) for s in draw_signs(23, 6, 0)
+        ]
         np.testing.assert_allclose(found["r"][channel], expected[0], atol=1e-4)
         np.testing.assert_allclose(found["peaks"][channel], np.max(expected, axis=1), atol=1e-4)
 
@@ -60,7 +62,12 @@ def test_inner_error_equals_leaving_each_chunk_out(widths):
     rng = np.random.default_rng(0)
     levels = {name: rng.normal(size=(150, width)) for name, width in zip("ab", widths, strict=True)}
     covariates, responses = np.column_stack([np.ones(150), rng.normal(size=150)]), rng.normal(size=(150, 3))
-    split = Split(Features({k: torch.tensor(v) for k, v in levels.items()}), torch.tensor(covariates), torch.arange(125), torch.arange(125, 150))
+    split = Split(
+        Features({k: torch.tensor(v) for k, v in levels.items()}),
+        [orthonormal(torch.tensor(part)) for part in np.split(covariates, [125])],
+        torch.arange(125),
+        torch.arange(125, 150),
+    )
     error, predicted = split.validate({"a": 3.0, "b": 50.0}, split.divide(torch.tensor(responses))[0])
 
     columns, ridge = np.hstack([covariates, *levels.values()]), np.diag(np.repeat([0, 3, 50], [2, *widths]))
@@ -87,10 +94,25 @@ def test_a_folds_choices_do_not_depend_on_its_test_part():
 def test_paper_protocol_equals_the_literal_version(width, gap, device):
     onsets, features, responses, rates = problem(230, width, channels=2, lags=2, strength=1.5)
     responses += 0.3 * rates[:, :1, None]
-    result = us.encode({"a": features}, responses, onsets=onsets, covariates=rates, protocol="paper", surrogates=6, gap=gap, device=device)
+    result = us.encode(
+        {"a": features},
+        responses,
+        onsets=onsets,
+        covariates=rates,
+        protocol="paper",
+        surrogates=6,
+        gap=gap,
+        device=device,
+    )
     design = make_design(onsets, *np.zeros((2, 230), int), rates, gap or 0.0)
     expected = paper_protocol(
-        features, rates, responses.reshape(230, -1), design, paper.shuffles(230, 6, 0), lambda train, fold: paper.resamples(train, fold, 0), paper.penalty_grid
+        features,
+        rates,
+        responses.reshape(230, -1),
+        design,
+        paper.shuffles(230, 6, 0),
+        lambda train, fold: paper.resamples(train, fold, 0),
+        paper.penalty_grid,
     ).reshape(7, 2, 2)
     np.testing.assert_allclose(result.r[0], expected[0], atol=1e-4)
     fisher = np.arctanh(expected.max(-1))
@@ -133,7 +155,9 @@ def test_folds_keep_their_gap_and_repeats_stay_together(seed, gap, blocks):
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e-13, 0), (1, 1e8), (1e-13, 1e-7)])
 def test_units_and_offsets_leave_r_alone(scale, offset):
     onsets, features, responses, _ = problem()
-    plain, scaled = (us.encode({"a": features}, y, onsets=onsets, surrogates=0).r for y in (responses, responses * scale + offset))
+    plain, scaled = (
+        us.encode({"a": features}, y, onsets=onsets, surrogates=0).r for y in (responses, responses * scale + offset)
+    )
     np.testing.assert_allclose(scaled, plain, atol=1e-5)
 
 
@@ -144,7 +168,13 @@ def test_row_order_batching_and_unusable_channels_change_nothing_else():
     responses[:, 1], responses[40:50, 4] = 7.0, np.nan
     order = np.random.default_rng(0).permutation(400)
     before = responses[order]
-    found = us.encode({k: v[order] for k, v in levels.items()}, given := before.copy(), onsets=onsets[order], surrogates=50, memory_gb=1e-4)
+    found = us.encode(
+        {k: v[order] for k, v in levels.items()},
+        given := before.copy(),
+        onsets=onsets[order],
+        surrogates=50,
+        memory_gb=1e-4,
+    )
     np.testing.assert_array_equal(given, before)
     assert found.left_out.values.tolist() == ["", "flat", "", "", "not finite", ""]
     assert found.r[:, [1, 4]].isnull().all()
@@ -167,7 +197,9 @@ def test_joint_model_matches_himalayas_banded_ridge():
     from himalaya.ridge import solve_group_ridge_random_search
 
     rng = np.random.default_rng(0)
-    levels = {name: zscore(rng.normal(size=(700, 60)) / np.arange(1, 61) ** 0.5 @ rng.normal(size=(60, 60))) for name in "abc"}
+    levels = {
+        name: zscore(rng.normal(size=(700, 60)) / np.arange(1, 61) ** 0.5 @ rng.normal(size=(60, 60))) for name in "abc"
+    }
     responses = rng.normal(size=(700, 24))
     for values, strength in zip(levels.values(), (1.0, 0.4, 0.0), strict=True):
         responses += strength * zscore(values @ rng.normal(size=(60, 24)))
@@ -176,7 +208,13 @@ def test_joint_model_matches_himalayas_banded_ridge():
     for test in np.arange(700) // 140 == np.arange(5)[:, None]:
         parts = [values[~test] for values in levels.values()]
         _, weights, _ = solve_group_ridge_random_search(
-            parts, responses[~test], n_iter=20, alphas=np.logspace(-1, 4, 10), return_weights=True, progress_bar=False, random_state=0
+            parts,
+            responses[~test],
+            n_iter=20,
+            alphas=np.logspace(-1, 4, 10),
+            return_weights=True,
+            progress_bar=False,
+            random_state=0,
         )
         predicted[test] = np.hstack(list(levels.values()))[test] @ weights
     assert ours.mean() >= 0.97 * (zscore(predicted) * zscore(responses)).mean()
@@ -187,7 +225,9 @@ def test_principal_components_equal_scikit_learns():
 
     onsets, features, responses, _ = problem(width=30)
     ours = us.encode({"a": features}, responses, onsets=onsets, components=5, penalty=1e-3, surrogates=0)
-    theirs = us.encode({"a": PCA(5).fit_transform(zscore(features))}, responses, onsets=onsets, penalty=1e-3, surrogates=0)
+    theirs = us.encode(
+        {"a": PCA(5).fit_transform(zscore(features))}, responses, onsets=onsets, penalty=1e-3, surrogates=0
+    )
     np.testing.assert_allclose(ours.r, theirs.r, atol=1e-4)
 
 

@@ -22,7 +22,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, sign
 
 def stored(study):
     """Each finished task's file, with what would change if it were written again."""
-    return {path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in (study.parent / "results/store").glob("[a-z]*.safetensors")}
+    return {
+        path.name: (path.stat().st_ino, path.stat().st_mtime_ns)
+        for path in (study.parent / "results/store").glob("[a-z]*.safetensors")
+    }
 
 
 def assert_uninterrupted(study, finished):
@@ -39,7 +42,16 @@ def wait_for(condition, running, seconds=120):
 def test_twenty_kills_at_random_moments(study, finished):
     shutil.rmtree(study.parent / "results")
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["unshallow.study.pipeline", "unshallow.language.model", "unshallow.encoding.api", "transformers.models.llama.modeling_llama", "mne.io", "sklearn.linear_model"])
+    context.set_forkserver_preload(
+        [
+            "unshallow.study.pipeline",
+            "unshallow.language.model",
+            "unshallow.encoding.api",
+            "transformers.models.llama.modeling_llama",
+            "mne.io",
+            "sklearn.linear_model",
+        ]
+    )
     done = {}
     for target in sorted(rng.sample(range(len(stored(finished)) - 2), 20)):
         process = context.Process(target=us.run, args=[study])
@@ -58,7 +70,12 @@ def test_twenty_kills_at_random_moments(study, finished):
 
 def test_ctrl_c_leaves_no_traceback_and_resumes(study, finished):
     shutil.rmtree(study.parent / "results")
-    with subprocess.Popen([*COMMAND, "run", study], stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        [*COMMAND, "run", study],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         wait_for(lambda: any(name.startswith("choose") for name in stored(study)), lambda: process.poll() is None)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]
@@ -95,7 +112,9 @@ def test_a_full_disk_leaves_the_last_results_whole(lost, study, finished, tmp_pa
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], lambda data: b""])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], lambda data: b""]
+)
 def test_a_damaged_stored_file_is_recomputed(damage, study, finished):
     victim = min((study.parent / "results/store").glob("score_channels*"))
     victim.write_bytes(damage(victim.read_bytes()))

@@ -17,7 +17,15 @@ from unshallow.language.source import ModelSource
 from unshallow.language.tokens import Tokenizer
 
 TEXT = "The old keeper climbed the tower, and nobody knew why the lantern was still warm after seven days of rain."
-SENTENCES = ["The cats annoy Tim.", "The cats annoys Tim.", "The cats", "A", "The cats annoy Tim.", TEXT, "The old map was wet."]
+SENTENCES = [
+    "The cats annoy Tim.",
+    "The cats annoys Tim.",
+    "The cats",
+    "A",
+    "The cats annoy Tim.",
+    TEXT,
+    "The old map was wet.",
+]
 TINY = {
     "qwen2": {"kind": "qwen2"},
     "qwen3": {"kind": "qwen3"},
@@ -110,15 +118,26 @@ def test_there_is_always_exactly_one_separator(special, adds_start, separator, t
     assert_same(model.sentence_states(SENTENCES), np.concatenate([model.sentence_states([one]) for one in SENTENCES]))
 
 
-@given(st.lists(st.sampled_from(["the", "cat", "saw", "he", "café", "don't", "—", "🙂", "你好", "007", "New York"]) | st.text(st.characters(categories="LNPS"), min_size=1, max_size=5), min_size=1, max_size=12))
+@given(
+    st.lists(
+        st.sampled_from(["the", "cat", "saw", "he", "café", "don't", "—", "🙂", "你好", "007", "New York"])
+        | st.text(st.characters(categories="LNPS"), min_size=1, max_size=5),
+        min_size=1,
+        max_size=12,
+    )
+)
 def test_every_word_owns_exactly_its_own_characters(model, words):
     ids, owners = model.tokenizer.words(words)
     decode = model.tokenizer._backend.decode
-    assert [decode(np.array(ids[1:])[owners == at].tolist()) for at in range(len(words))] == [f" {word}" for word in words]
+    assert [decode(np.array(ids[1:])[owners == at].tolist()) for at in range(len(words))] == [
+        f" {word}" for word in words
+    ]
 
 
 def test_gpt2_tokens_go_to_the_podcast_words_as_the_publisher_has_them(data):
-    published = pd.read_csv(data / "ds005574/stimuli/gpt2-xl/transcript.tsv", sep="\t", usecols=["word_idx", "token_id"])
+    published = pd.read_csv(
+        data / "ds005574/stimuli/gpt2-xl/transcript.tsv", sep="\t", usecols=["word_idx", "token_id"]
+    )
     words = us.read_words(data / "ds005574/stimuli/podcast_transcript.csv").word.tolist()
     ids, owners = Tokenizer(load_tokenizer(ModelSource("openai-community/gpt2"))).words(words)
     assert ids[1:] == published.token_id.tolist()
@@ -138,9 +157,15 @@ def test_word_states_are_token_means_in_any_part_and_restart_with_sentences(mode
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=20), st.integers(6, 200))
 def test_packed_trees_spell_every_sentence_and_hold_each_prefix_once(sentences, capacity):
     trees = prefixes.pack(sentences, capacity)
-    assert {index: [tree.tokens[at] for at in path] for tree in trees for index, path in tree.paths.items()} == dict(enumerate(sentences))
+    assert {index: [tree.tokens[at] for at in path] for tree in trees for index, path in tree.paths.items()} == dict(
+        enumerate(sentences)
+    )
     for tree in trees:
-        assert capacity >= len(tree.tokens) == len({tuple(sentences[i][:n]) for i in tree.paths for n in range(1, len(sentences[i]) + 1)})
+        assert (
+            capacity
+            >= len(tree.tokens)
+            == len({tuple(sentences[i][:n]) for i in tree.paths for n in range(1, len(sentences[i]) + 1)})
+        )
 
 
 def test_batches_shrink_when_memory_runs_out(tiny):
@@ -160,9 +185,19 @@ def test_batches_shrink_when_memory_runs_out(tiny):
 
 def test_a_model_offloaded_by_accelerate_gives_the_same_states(tiny, model, tmp_path, monkeypatch):
     load = transformers.AutoModelForCausalLM.from_pretrained
-    places = {"model.embed_tokens": "cpu", "model.layers.0": "cpu", "model.norm": "disk", "model.rotary_emb": "cpu", "lm_head": "disk"}
+    places = {
+        "model.embed_tokens": "cpu",
+        "model.layers.0": "cpu",
+        "model.norm": "disk",
+        "model.rotary_emb": "cpu",
+        "lm_head": "disk",
+    }
     places |= {f"model.layers.{n}": "disk" for n in (1, 2, 3)}
-    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", lambda *a, **k: load(*a, **k | {"device_map": places, "offload_folder": tmp_path}))
+    monkeypatch.setattr(
+        transformers.AutoModelForCausalLM,
+        "from_pretrained",
+        lambda *a, **k: load(*a, **k | {"device_map": places, "offload_folder": tmp_path}),
+    )
     offloaded = us.LanguageModel(tiny, device="cpu")
     assert next(offloaded.network.blocks[2].parameters()).is_meta
     assert_same(offloaded.sentence_states(SENTENCES), model.sentence_states(SENTENCES))
@@ -174,7 +209,10 @@ def test_a_model_offloaded_by_accelerate_gives_the_same_states(tiny, model, tmp_
     [
         ({"is_encoder_decoder": True}, "encoder-decoder"),
         ({"architectures": ["BertForMaskedLM"]}, "masked language model"),
-        ({"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config", "AutoModelForCausalLM": "code.Model"}}, "needs remote code"),
+        (
+            {"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config", "AutoModelForCausalLM": "code.Model"}},
+            "needs remote code",
+        ),
         ({"num_hidden_layers": 6}, "lacks weights"),
     ],
 )

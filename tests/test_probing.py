@@ -28,13 +28,18 @@ from unshallow.study.tasks import Machine
 def scikit_learn(states, labels, groups, penalty=1.0):
     model = make_pipeline(StandardScaler(), LogisticRegression(C=1 / penalty, max_iter=5000, tol=1e-6))
     folds = PredefinedSplit(probe_folds(labels, groups))
-    return [cross_val_score(model, states[:, layer].astype(float), labels, cv=folds).mean() for layer in range(states.shape[1])]
+    return [
+        cross_val_score(model, states[:, layer].astype(float), labels, cv=folds).mean()
+        for layer in range(states.shape[1])
+    ]
 
 
 def pairs(count, width, strengths, seed=0):
     rng = np.random.default_rng(seed)
     labels, groups = np.tile([True, False], count), np.repeat(np.arange(count), 2)
-    states = rng.normal(size=(count, len(strengths), width))[groups] + 0.5 * rng.normal(size=(2 * count, len(strengths), width))
+    states = rng.normal(size=(count, len(strengths), width))[groups] + 0.5 * rng.normal(
+        size=(2 * count, len(strengths), width)
+    )
     states += labels[:, None, None] * np.array(strengths)[:, None] * rng.normal(size=width) / width**0.5
     return (states * rng.lognormal(0, 2, width) + 10).astype(np.float32), labels, groups
 
@@ -43,7 +48,11 @@ def pairs(count, width, strengths, seed=0):
 def test_accuracy_equals_scikit_learns(width, penalty, device):
     states, labels, groups = pairs(200, width, [0, 0.7, 2, 8])
     states[:, 0] = 3.0  # a sentence's last token is always a full stop
-    np.testing.assert_allclose(us.probe(states, labels, groups, penalty=penalty, device=device), scikit_learn(states, labels, groups, penalty), atol=0.01)
+    np.testing.assert_allclose(
+        us.probe(states, labels, groups, penalty=penalty, device=device),
+        scikit_learn(states, labels, groups, penalty),
+        atol=0.01,
+    )
 
 
 def test_accuracy_equals_scikit_learns_on_real_states_and_shuffled_labels_give_chance(data):
@@ -61,7 +70,9 @@ def test_accuracy_equals_scikit_learns_on_real_states_and_shuffled_labels_give_c
 def test_a_curve_at_chance_names_no_layer(seed):
     for strengths, expected in (([0] * 12, np.nan), ([0, 0, 1, 9, 9, 9], 3)):
         states, labels, groups = pairs(150, 15, strengths, seed)
-        logits = layer_logits(lambda layer, states=states: states[:, layer], len(strengths), labels, probe_folds(labels, groups))
+        logits = layer_logits(
+            lambda layer, states=states: states[:, layer], len(strengths), labels, probe_folds(labels, groups)
+        )
         curve = Curve.of([(pd.DataFrame({"label": labels, "group": groups}), logits)])
         np.testing.assert_equal(curve.saturation(0.01)["layer"], expected)
 
@@ -74,7 +85,11 @@ def test_saturation_is_the_papers_formula(curve, epsilon):
 
 def test_faults_of_a_hierarchy():
     assert hierarchy_faults({"a": 2, "b": 5}) == []
-    assert hierarchy_faults({"a": 5, "b": 5, "c": np.nan, "d": 3}) == ["the c probe is at chance", "a and b tie at layer 5", "d (layer 3) saturates before b (layer 5)"]
+    assert hierarchy_faults({"a": 5, "b": 5, "c": np.nan, "d": 3}) == [
+        "the c probe is at chance",
+        "a and b tie at layer 5",
+        "d (layer 3) saturates before b (layer 5)",
+    ]
 
 
 def test_a_tied_pair_counts_as_half():
@@ -91,7 +106,9 @@ def test_the_filter_keeps_the_26_paradigms(data, tmp_path):
 
 
 def test_publishers_formats(data):
-    comps, pronto, wino = (us.read_probe_set(data / name).table for name in ("comps", "prontoqa", "winogrande/dev.jsonl"))
+    comps, pronto, wino = (
+        us.read_probe_set(data / name).table for name in ("comps", "prontoqa", "winogrande/dev.jsonl")
+    )
     assert (len(comps), len(pronto), len(wino)) == (2 * 2699, 2 * 3200, 2 * 1267)
     assert set(comps.task) == {"taxonomic", "overlap", "co-occurrence", "random"}
     assert comps.sentence[0].endswith("sock absorbs sweat.")
@@ -103,8 +120,17 @@ def test_publishers_formats(data):
 
 def test_items_of_the_wugs_shape_keep_both_orders_together(tmp_path):
     rows = [
-        {"acceptable_concept": f"c{n}", "property": "hums", "property_phrase": "hums.", "negative_sample_type": "random", "distraction_type": order}
-        | {"prefix_acceptable": f"{order} {n}. Therefore, a wug", "prefix_unacceptable": f"{order} {n}. Therefore, a dax"}
+        {
+            "acceptable_concept": f"c{n}",
+            "property": "hums",
+            "property_phrase": "hums.",
+            "negative_sample_type": "random",
+            "distraction_type": order,
+        }
+        | {
+            "prefix_acceptable": f"{order} {n}. Therefore, a wug",
+            "prefix_unacceptable": f"{order} {n}. Therefore, a dax",
+        }
         for order in ("before", "in-between")
         for n in range(6)
     ]
@@ -119,13 +145,21 @@ def test_items_of_the_wugs_shape_keep_both_orders_together(tmp_path):
         ("a.csv", 'good,bad\n"Yes, he is.",He are.\nI am.,I is.\n'),
         ("a.csv", "\ufeffMy pairs;\r\n\r\nGood; BAD \r\nYes, he is.;He are.\r\n;\r\nI am.;I is.\r\n"),
         ("a.tsv", "sentence\tlabel\nYes, he is.\tTRUE\nHe are.\t0\nI am.\tgood\nI is.\tno\n"),
-        ("a.jsonl", '{"sentence_good": "Yes, he is.", "sentence_bad": "He are."}\r\n\r\n{"Good": "I am.", "Bad": "I is."}'),
+        (
+            "a.jsonl",
+            '{"sentence_good": "Yes, he is.", "sentence_bad": "He are."}\r\n\r\n{"Good": "I am.", "Bad": "I is."}',
+        ),
     ],
 )
 def test_own_sets_as_people_save_them(name, text, tmp_path):
     (tmp_path / name).write_bytes(text.encode())
     found = us.read_probe_set(tmp_path / name).table
-    assert list(zip(found.sentence, found.label, strict=True)) == [("Yes, he is.", True), ("He are.", False), ("I am.", True), ("I is.", False)]
+    assert list(zip(found.sentence, found.label, strict=True)) == [
+        ("Yes, he is.", True),
+        ("He are.", False),
+        ("I am.", True),
+        ("I is.", False),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -155,9 +189,16 @@ def test_named_groups_and_shared_sentences_stay_in_one_fold(tmp_path):
 
 
 def test_family_tables_leave_out_probes_at_chance_and_label_the_papers_layers():
-    rows = [("Qwen/Qwen2.5-14B", "r", 28, 0.7), ("Qwen/Qwen2.5-14B", "w", 25, 0.6), ("m", "r", 4, 0.8), ("m", "w", np.nan, 0.5)]
+    rows = [
+        ("Qwen/Qwen2.5-14B", "r", 28, 0.7),
+        ("Qwen/Qwen2.5-14B", "w", 25, 0.6),
+        ("m", "r", 4, 0.8),
+        ("m", "w", np.nan, 0.5),
+    ]
     saturation = pd.DataFrame(rows, columns=["model", "level", "layer", "best_accuracy"])
-    saturation["layer_in_paper"] = [published_layer(m, {"r": "comps-wugs-dist", "w": "winogrande"}[level]) for m, level, *_ in rows]
+    saturation["layer_in_paper"] = [
+        published_layer(m, {"r": "comps-wugs-dist", "w": "winogrande"}[level]) for m, level, *_ in rows
+    ]
     tables = family_tables(saturation, ["r", "w"])
     assert tables["reasoning_differences"].iloc[0].tolist() == ["r", "w", 1, 3]
     assert tables["table2_reasoning_layers"].iloc[0][["r (the paper's)", "w (the paper's)"]].tolist() == [30, 29]
@@ -168,7 +209,20 @@ def test_the_command_probes_a_family_on_own_levels(tiny, tmp_path):
     for level, own in material.probe_pairs(60, 0).items():
         write_table(own, tmp_path / f"{level}.tsv")
     other = save_model(tmp_path / "other", "qwen3", num_hidden_layers=2)
-    done = command("probe", tiny, other, "--set", "agreement=syntax.tsv", "--set", "reasoning.tsv", "--sample", "50", "--out", "out", cwd=tmp_path)
+    done = command(
+        "probe",
+        tiny,
+        other,
+        "--set",
+        "agreement=syntax.tsv",
+        "--set",
+        "reasoning.tsv",
+        "--sample",
+        "50",
+        "--out",
+        "out",
+        cwd=tmp_path,
+    )
     assert done.returncode == 0, done.stderr
     assert table(tmp_path / "out", "probe_curves").groupby("model", sort=False).size().tolist() == [2 * 5, 2 * 3]
     assert table(tmp_path / "out", "table1_saturation_layers").columns.tolist() == ["model", "agreement", "reasoning"]

@@ -64,14 +64,20 @@ def test_high_gamma_follows_the_publishers_recipe_whatever_the_batching():
     rng, times = np.random.default_rng(0), np.arange(512 * 40) / 512
     signals = rng.normal(size=(5, len(times))) * (1.5 + np.sin(2 * np.pi * rng.uniform(1, 3, (5, 1)) * times))
     signals += 4 * rng.normal(size=len(times)) + rng.uniform(2, 6, (5, 1)) * np.sin(2 * np.pi * 120 * times)
-    theirs = raw_of(signals.copy(), 512).set_eeg_reference("average", ch_type="ecog").notch_filter([60, 120, 180], notch_widths=2)
+    theirs = (
+        raw_of(signals.copy(), 512)
+        .set_eeg_reference("average", ch_type="ecog")
+        .notch_filter([60, 120, 180], notch_widths=2)
+    )
     theirs.filter(70, 200, method="iir", iir_params={"order": 4, "ftype": "butter"}).apply_hilbert(envelope=True)
     raw, words = raw_of(np.vstack([signals, np.full_like(times, np.nan)]), 512), at(np.arange(6, 34, 4))
     raw.info["line_freq"] = 60
     ours = us.word_epochs(raw, words, band="high-gamma")
     assert ours.dropped_channels == {"5": "not finite"}
     assert pearsonr(ours.values, us.word_epochs(theirs, words).values, axis=(-1)).statistic.min() > 0.98
-    whole, pieces = (read_signals(raw, raw.ch_names, np.empty((0, 2)), 32, (70, 200), 60, True, memory) for memory in (2**30, 1))
+    whole, pieces = (
+        read_signals(raw, raw.ch_names, np.empty((0, 2)), 32, (70, 200), 60, True, memory) for memory in (2**30, 1)
+    )
     np.testing.assert_allclose(pieces["signal"][:5], whole["signal"][:5], atol=1e-5)
     with pytest.raises(us.UnshallowError, match="cannot hold a band"):
         us.word_epochs(raw_of(signals, 256), words, band="high-gamma")
@@ -122,9 +128,14 @@ def test_mne_epochs_keep_their_words_when_some_are_rejected():
 def test_types_and_status_of_an_edf_come_from_its_channel_table(tmp_path):
     path = tmp_path / "sub-1_task-a_ieeg.edf"
     evoked_raw([1], [1], ["1", "02", "G3", "EKG", "DC1"], "eeg").export(path)
-    (tmp_path / "sub-1_task-a_channels.tsv").write_text("name\ttype\tstatus\nDC1\tMISC\tgood\n02\tECOG\tgood\n1\tECOG\tgood\nG3\tECOG\tbad\nEKG\tECG\tgood\nG9\tECOG\tgood\n")
+    (tmp_path / "sub-1_task-a_channels.tsv").write_text(
+        "name\ttype\tstatus\nDC1\tMISC\tgood\n02\tECOG\tgood\n1\tECOG\tgood\nG3\tECOG\tbad\nEKG\tECG\tgood\n"
+        "G9\tECOG\tgood\n"
+    )
     (tmp_path / "sub-1_task-b_channels.tsv").write_text("name\ttype\tstatus\n1\tECOG\tbad\n")
-    (tmp_path / "sub-1_space-MNI305_electrodes.tsv").write_text("name\tx\ty\tz\n2\t9\t9\t9\n02\t-0.05\t0.01\t0\n1\tn/a\tn/a\tn/a\n")
+    (tmp_path / "sub-1_space-MNI305_electrodes.tsv").write_text(
+        "name\tx\ty\tz\n2\t9\t9\t9\n02\t-0.05\t0.01\t0\n1\tn/a\tn/a\tn/a\n"
+    )
     (tmp_path / "sub-1_space-MNI305_coordsystem.json").write_text(json.dumps({"iEEGCoordinateUnits": "m"}))
     (tmp_path / "sub-2_space-MNI305_electrodes.tsv").write_text("name\tx\ty\tz\n1\t5\t5\t5\n")
     channels = describe(open_raw(path), path, 32).channels
@@ -137,13 +148,19 @@ def test_the_podcast_tables_give_1268_channels_and_participant_03_its_shape(data
     for person in sorted(root.glob("sub-*")):
         names = pd.read_csv(next(person.rglob("*channels.tsv")), sep="\t").name.tolist()
         raw = raw_of(np.zeros((len(names), 1)), 512, "eeg", names)
-        channels = describe(raw, root / layout.PODCAST_HIGH_GAMMA.replace("sub-*", person.name), 32).channels.query("left_out == ''")
+        channels = describe(raw, root / layout.PODCAST_HIGH_GAMMA.replace("sub-*", person.name), 32).channels.query(
+            "left_out == ''"
+        )
         assert anatomy.in_mni(channels).all()
         counts.append(len(channels))
     assert counts == [99, 90, 235, 143, 159, 166, 116, 72, 188]
     words = us.read_words(root / layout.PODCAST_WORDS)
     assert (words.onset.diff() < 0).sum() == 18
-    assert us.word_epochs(raw_of(np.random.default_rng(0).normal(size=(1, 921_600)), 512), words).shape == (5130, 1, 128)
+    assert us.word_epochs(raw_of(np.random.default_rng(0).normal(size=(1, 921_600)), 512), words).shape == (
+        5130,
+        1,
+        128,
+    )
 
 
 def test_real_recordings_and_tables(data):
@@ -165,7 +182,10 @@ def test_real_recordings_and_tables(data):
 
 def test_regions_are_never_invented(tmp_path):
     write_atlas(tmp_path)
-    atlas, places = tmp_path / "atlas.nii.gz", np.array([[-30, -90, 0], [60, -20, 0], [10, 85, 0], [10, 190, 0], [-30, -90, 0]])
+    atlas, places = (
+        tmp_path / "atlas.nii.gz",
+        np.array([[-30, -90, 0], [60, -20, 0], [10, 85, 0], [10, 190, 0], [-30, -90, 0]]),
+    )
     regions = anatomy.nearest_regions(places, atlas, anatomy.read_labels(None, atlas), 10)
     channels = pd.DataFrame(places, columns=list("xyz")).assign(space=["MNI"] * 4 + ["ACPC"])
     found = anatomy.with_anatomy(channels, pd.Series([*regions[:4], ""]))
@@ -181,7 +201,12 @@ def test_carrying_words_onto_volumes_matches_nilearn():
     theirs = compute_regressor(np.array([onsets, np.zeros(300), values[:, 0]]), "glover", times, oversampling=400)[0]
     assert pearsonr(fmri.carry(values, onsets, times, 2.0, None), theirs).statistic > 0.99
     delayed = fmri.carry(np.array([[1.0], [9.0]]), np.array([10.5, np.nan]), times, 2.0, [2, 6])
-    assert {index: value for index, value in np.ndenumerate(delayed) if value} == {(6, 0): 0.75, (7, 0): 0.25, (8, 1): 0.75, (9, 1): 0.25}
+    assert {index: value for index, value in np.ndenumerate(delayed) if value} == {
+        (6, 0): 0.75,
+        (7, 0): 0.25,
+        (8, 1): 0.75,
+        (9, 1): 0.25,
+    }
 
 
 def test_atlas_regions_equal_nilearns(tmp_path):
@@ -189,9 +214,13 @@ def test_atlas_regions_equal_nilearns(tmp_path):
 
     write_atlas(tmp_path)
     series = np.random.default_rng(0).normal(size=(10, 16, 10, 7))
-    nibabel.Nifti1Image(series, nibabel.affines.from_matvec(8 * np.eye(3), [-40, -80, -40])).to_filename(tmp_path / "bold.nii")
+    nibabel.Nifti1Image(series, nibabel.affines.from_matvec(8 * np.eye(3), [-40, -80, -40])).to_filename(
+        tmp_path / "bold.nii"
+    )
     theirs = NiftiLabelsMasker(tmp_path / "atlas.nii.gz", standardize=None).fit_transform(tmp_path / "bold.nii")
-    np.testing.assert_allclose(fmri.read_series(tmp_path / "bold.nii", None, None, tmp_path / "atlas.nii.gz").T, theirs - theirs[0], atol=1e-6)
+    np.testing.assert_allclose(
+        fmri.read_series(tmp_path / "bold.nii", None, None, tmp_path / "atlas.nii.gz").T, theirs - theirs[0], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

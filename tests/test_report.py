@@ -21,7 +21,9 @@ def open_report():
         page = browser.new_context(offline=True, viewport={"width": 1200, "height": 1100}).new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
+        )
 
         def opening(output):
             page.goto((output / "report.html").as_uri())
@@ -59,7 +61,8 @@ def test_choosing_an_electrode_and_sorting_the_table(open_report, finished):
     page.locator("#brain").scroll_into_view_if_needed()
     x, y = page.evaluate(
         """(place) => {
-            const plot = document.getElementById('brain'), scene = plot._fullLayout.scene._scene, box = plot.getBoundingClientRect();
+            const plot = document.getElementById('brain'), scene = plot._fullLayout.scene._scene;
+            const box = plot.getBoundingClientRect();
             const apply = (m, v) => [0, 1, 2, 3].map((i) => v.reduce((sum, value, j) => sum + m[4 * j + i] * value, 0));
             const { model, view, projection } = scene.glplot.cameraParams;
             const p = apply(projection, apply(view, apply(model, [...place.map((v, i) => v * scene.dataScale[i]), 1])));
@@ -77,7 +80,9 @@ def test_choosing_an_electrode_and_sorting_the_table(open_report, finished):
 def test_every_figure_of_the_paper_is_written(finished):
     for suffix in ("svg", "pdf"):
         numbers = {path.name.split("_")[0] for path in (finished.parent / "results/figures").glob(f"figure*.{suffix}")}
-        assert numbers == {f"figure{n}" for n in ["1c", "2a", "2b", "3a", "3b", "4a", "4b", "5a", "5b", "6a", "6b", "7", "8"]}
+        assert numbers == {
+            f"figure{n}" for n in ["1c", "2a", "2b", "3a", "3b", "4a", "4b", "5a", "5b", "6a", "6b", "7", "8"]
+        }
     assert "Simulated data" in (finished.parent / "results/figures/figure7_overlap.svg").read_text()
 
 
@@ -87,13 +92,21 @@ def test_one_participant_no_finding_no_atlas_and_hostile_names(open_report, tmp_
     story.loc[len(story) - 1, ["word", "onset", "offset"]] = HOSTILE[0], np.nan, np.nan
     story.to_csv(tmp_path / "story.tsv", sep="\t")
     evoked_raw(story.onset.fillna(0), np.zeros(len(story)), HOSTILE).save(tmp_path / "sub-1_raw.fif", verbose="error")
-    (tmp_path / "places.tsv").write_text("name\tx\ty\tz\n" + "".join(f"{name}\t-50\t{9 * n}\t0\n" for n, name in enumerate(HOSTILE)))
+    (tmp_path / "places.tsv").write_text(
+        "name\tx\ty\tz\n" + "".join(f"{name}\t-50\t{9 * n}\t0\n" for n, name in enumerate(HOSTILE))
+    )
     page = open_report(output := us.run(study))
     assert sorted(column(page, "channel")) == sorted(HOSTILE)
     for row in page.locator("#channel-table tbody tr").all():
         row.click()
     assert page.evaluate("window.ran") is None
     text = page.locator("main").text_content()
-    for expected in ("<b>$own$ predicts no channel", "There is one participant", "No atlas was to be had", "Noise ceiling: none", HOSTILE[0]):
+    for expected in (
+        "<b>$own$ predicts no channel",
+        "There is one participant",
+        "No atlas was to be had",
+        "Noise ceiling: none",
+        HOSTILE[0],
+    ):
         assert expected in text
     assert "\t'=1+1\t" in (output / "tables/channels.tsv").read_text()

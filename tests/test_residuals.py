@@ -38,7 +38,16 @@ def test_maps_and_their_penalties_equal_scikit_learns(tokens, regress_on, device
         below = exact[:, 0 if regress_on == "all" else level - 1 : level].reshape(tokens, -1)
         target = exact[:, level]
         errors = [
-            sum(((Ridge(penalty).fit(below[folds != k], target[folds != k]).predict(below[folds == k]) - target[folds == k]) ** 2).sum() for k in range(4))
+            sum(
+                (
+                    (
+                        Ridge(penalty).fit(below[folds != k], target[folds != k]).predict(below[folds == k])
+                        - target[folds == k]
+                    )
+                    ** 2
+                ).sum()
+                for k in range(4)
+            )
             for penalty in PENALTIES
         ]
         assert maps.penalties[level - 1] == PENALTIES[np.argmin(errors)]
@@ -50,7 +59,7 @@ def test_maps_and_their_penalties_equal_scikit_learns(tokens, regress_on, device
 @given(st.sampled_from([40, 4095, 4096, 7000]), st.lists(st.integers(0, 7000), max_size=8))
 def test_batching_changes_nothing(tokens, cuts):
     states = layered(tokens, 4)
-    whole, streamed = us.Disentangler().fit(states), us.Disentangler().fit(iter(np.split(states, sorted(cuts))))
+    whole, streamed = (us.Disentangler().fit(states), us.Disentangler().fit(iter(np.split(states, sorted(cuts)))))
     np.testing.assert_allclose(streamed.held_out_r2, whole.held_out_r2, rtol=1e-9)
     np.testing.assert_array_equal(streamed.transform(states), whole.transform(states))
 
@@ -75,8 +84,12 @@ def test_checks_equal_their_formulas_and_expose_a_rotated_copy():
     found = separation(states, us.Disentangler().fit(states).transform(states), "abc", torch.device("cpu"))
     value = found.set_index(["measure", "of", "source", "target"]).value
     unit = states / np.linalg.norm(states, axis=-1, keepdims=True)
-    assert value["cosine", "states", "a", "b"] == pytest.approx(np.abs((unit[:, 0] * unit[:, 1]).sum(1)).mean(), abs=1e-5)
-    assert value["correlation", "states", "a", "c"] == pytest.approx(np.abs(np.corrcoef(first.T, other.T)[:40, 40:]).mean(), abs=1e-5)
+    assert value["cosine", "states", "a", "b"] == pytest.approx(
+        np.abs((unit[:, 0] * unit[:, 1]).sum(1)).mean(), abs=1e-5
+    )
+    assert value["correlation", "states", "a", "c"] == pytest.approx(
+        np.abs(np.corrcoef(first.T, other.T)[:40, 40:]).mean(), abs=1e-5
+    )
     assert value["cosine", "states", "a", "b"] == pytest.approx(found.chance[0], abs=0.02)
     assert value["r2", "states", "a", "b"] > 0.999
     assert abs(value["r2", "states", "a", "c"]) < 0.01
@@ -108,13 +121,18 @@ def test_saved_maps_embed_any_text_and_refuse_other_states(tiny, tmp_path):
         done = command("embed", "maps.safetensors", "text.txt", "--out", out, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     xr.testing.assert_allclose(xr.load_dataarray(tmp_path / "out.nc"), embedded, atol=1e-5)
-    np.testing.assert_allclose(load_file(tmp_path / "out.safetensors")["meaning"], embedded.sel(level="meaning"), atol=1e-5)
+    np.testing.assert_allclose(
+        load_file(tmp_path / "out.safetensors")["meaning"], embedded.sel(level="meaning"), atol=1e-5
+    )
     with pytest.raises(us.UnshallowError, match="holds no Unshallow maps"):
         us.Maps.load(tiny / "model.safetensors")
 
 
 def test_corpus_formats(tmp_path):
-    episodes = {"ep-616": [{"utterance": "One,\ntwo.", "act": "1"}, {"utterance": "Three."}], "ep-1": [{"utterance": "No."}]}
+    episodes = {
+        "ep-616": [{"utterance": "One,\ntwo.", "act": "1"}, {"utterance": "Three."}],
+        "ep-1": [{"utterance": "No."}],
+    }
     (tmp_path / "a.json").write_text(json.dumps(episodes))
     (tmp_path / "a.csv").write_text('episode_id,act_name,line_text\n616,x,"One,\ntwo."\n1,x,No.\n616,y,Three.\n')
     (tmp_path / "a.txt").write_bytes("\ufeffOne, two.\r\n\r\nThree.".encode())
@@ -132,5 +150,7 @@ def test_rev16(data):
 
 def test_passages_of_the_stimulus_are_cut_from_the_corpus():
     heard = "so she did n't know what to do with the little golden key".split()  # noqa: SIM905
-    kept, removed = without_passages(["Before it. She didn't know what to do with the little, golden key! After it.", "what to do"], [heard])
+    kept, removed = without_passages(
+        ["Before it. She didn't know what to do with the little, golden key! After it.", "what to do"], [heard]
+    )
     assert (kept, removed) == (["Before it. She", "After it.", "what to do"], 10)

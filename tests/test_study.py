@@ -21,7 +21,7 @@ MAPS = {"corpus_moments", "fit_maps", "check_maps", "cross_probe", "word_embeddi
 
 def test_planted_effects_come_back_and_nothing_else(finished):
     output = finished.parent / "results"
-    channels, truth = table(output, "channels"), pd.read_csv(finished.parent / "simulated/truth.tsv", sep="\t")
+    channels, truth = (table(output, "channels"), pd.read_csv(finished.parent / "simulated/truth.tsv", sep="\t"))
     assert len(channels) == 2 * 8 * 5
     planted = truth.merge(channels, on=["participant", "channel", "level"])
     assert planted.responsive.all()
@@ -30,7 +30,11 @@ def test_planted_effects_come_back_and_nothing_else(finished):
     others = channels[~(channels.participant + channels.channel).isin(truth.participant + truth.channel)]
     assert others.groupby("level").responsive.sum().max() <= 1
     assert channels.simulated.all()
-    assert table(output, "latencies").query("measure == 'peak' and minus.isna() and level != 'full'").estimate.is_monotonic_increasing
+    assert (
+        table(output, "latencies")
+        .query("measure == 'peak' and minus.isna() and level != 'full'")
+        .estimate.is_monotonic_increasing
+    )
 
 
 def test_outputs_and_provenance(finished):
@@ -76,22 +80,35 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
     edit(study, "[model]", 'output = "other"\nstore = "results/store"\n[model]')
     assert computed(us.run(study, until="encode")) == {}
     write_table(material.probe_pairs(40, 1)["meaning"], folder / "meaning.tsv")
-    assert computed(us.run(study, until="encode")) == dict.fromkeys(["baseline", "sentence_states", "probe_logits", "cross_probe"], 1)
+    assert computed(us.run(study, until="encode")) == dict.fromkeys(
+        ["baseline", "sentence_states", "probe_logits", "cross_probe"], 1
+    )
     first, second = sorted((folder / "simulated").rglob("*.fif"))
     second.write_bytes(first.read_bytes())
     assert set(computed(us.run(study, until="encode"))) == {"choose_penalties"}  # its signals are the first's
-    (folder / "simulated/sub-02/ieeg/sub-02_task-podcast_channels.tsv").write_text("name\ttype\tstatus\nE1\tECOG\tbad\n")
+    (folder / "simulated/sub-02/ieeg/sub-02_task-podcast_channels.tsv").write_text(
+        "name\ttype\tstatus\nE1\tECOG\tbad\n"
+    )
     assert computed(us.run(study, until="encode")) == {"prepare_signals": 1, "choose_penalties": 5, "score_channels": 5}
     (folder / "corpus.txt").write_text(" ".join(material.text(2000, 5)))
     assert set(computed(us.run(study, until="encode"))) == MAPS
     edit(study, 'output = "other"\nstore = "results/store"', 'output = "fresh"')
-    xr.testing.assert_allclose(xr.load_dataset(us.run(study, until="encode") / "encoding.nc"), xr.load_dataset(folder / "other/encoding.nc"))
+    xr.testing.assert_allclose(
+        xr.load_dataset(us.run(study, until="encode") / "encoding.nc"), xr.load_dataset(folder / "other/encoding.nc")
+    )
 
 
 def test_help_and_a_rerun_with_nothing_changed_import_nothing_heavy(finished):
     for arguments in (["--help"], ["run", str(finished)]):
-        done = subprocess.run([sys.executable, "-X", "importtime", "-m", "unshallow", *arguments], capture_output=True, text=True, check=True)
-        assert not {"torch", "mne", "pandas", "matplotlib"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "unshallow", *arguments],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        assert not {"torch", "mne", "pandas", "matplotlib"} & {
+            line.rpartition("|")[2].strip() for line in done.stderr.splitlines()
+        }
     assert "Nothing has changed" in done.stderr
 
 
@@ -109,9 +126,15 @@ def test_without_a_hierarchy_the_run_stops_early_and_keeps_the_last_results(stud
 
 def test_a_hierarchy_of_ones_own_is_found_and_used(tiny, tmp_path):
     write_texts(tmp_path)
-    rows = [(f"{a} {b} found it.", f"{b} lost {a} it.") for a in ("Mara", "Kofi", "Sam", "Lena", "Ravi", "Emil", "Ines") for b in material.text(40, 0)[:12]]
+    rows = [
+        (f"{a} {b} found it.", f"{b} lost {a} it.")
+        for a in ("Mara", "Kofi", "Sam", "Lena", "Ravi", "Emil", "Ines")
+        for b in material.text(40, 0)[:12]
+    ]
     write_table(pd.DataFrame(rows, columns=["good", "bad"]), tmp_path / "order.tsv")
-    (tmp_path / "study.toml").write_text(f'[model]\nname = "{tiny}"\n[probes]\n"word order" = "order.tsv"\n[corpus]\npath = "corpus.txt"')
+    (tmp_path / "study.toml").write_text(
+        f'[model]\nname = "{tiny}"\n[probes]\n"word order" = "order.tsv"\n[corpus]\npath = "corpus.txt"'
+    )
     output = us.run(tmp_path / "study.toml")
     maps = us.Maps.load(output / "maps.safetensors")
     assert maps.levels == ["lexicon", "word order"]
@@ -171,12 +194,20 @@ def test_runs_offsets_repeats_and_different_stories(tmp_path):
     write_table(other, tmp_path / "other.tsv")
     np.save(tmp_path / "other.npy", other_values := word_values(other.word, 1))
     for seed, (name, onsets, planted) in enumerate(
-        [("sub-1_run-1_raw", story.onset, values), ("sub-1_run-2_raw", story.onset + 7.5, values), ("sub-2_eeg", other.onset, other_values)]
+        [
+            ("sub-1_run-1_raw", story.onset, values),
+            ("sub-1_run-2_raw", story.onset + 7.5, values),
+            ("sub-2_eeg", other.onset, other_values),
+        ]
     ):
         raw = evoked_raw(onsets, planted[:, 0], ["A", "B"], seed=seed)
         raw._data[:] = raw._data * 10**seed + 1e-4 * seed
         raw.save(tmp_path / f"{name}.fif", verbose="error")
-    edit(study, "[encoding]", '[[recordings]]\nwords = "other.tsv"\ndata = "sub-2_eeg.fif"\nfeatures = {own = "other.npy"}\n[encoding]')
+    edit(
+        study,
+        "[encoding]",
+        '[[recordings]]\nwords = "other.tsv"\ndata = "sub-2_eeg.fif"\nfeatures = {own = "other.npy"}\n[encoding]',
+    )
     channels = table(us.run(study, until="encode"), "channels")
     assert channels.responsive.tolist() == [True, False] * 2
     assert channels.peak_lag[[0, 2]].tolist() == [0.25, 0.25]
@@ -195,12 +226,31 @@ def test_a_column_of_the_word_table_as_covariate_removes_its_effect(tmp_path):
 def test_check_lists_every_problem_at_once_without_loading_a_model(tiny, tmp_path):
     story = write_texts(tmp_path)
     evoked_raw(story.onset[:50], np.ones(50), ["A"]).save(tmp_path / "short_raw.fif", verbose="error")
-    text = MODEL_PART.format(tiny).replace("reasoning = 3", "reasoning = 30") + '[probes]\nsyntax = "blim"\n[encoding]\nsurogates = 10\nrate = -1\n'
-    text += '[[recordings]]\nwords = "story.tsv"\ndata = "short_raw.fif"\n[[recordings]]\nwords = "none.csv"\ndata = "*.edf"\n'
+    text = (
+        MODEL_PART.format(tiny).replace("reasoning = 3", "reasoning = 30")
+        + '[probes]\nsyntax = "blim"\n[encoding]\nsurogates = 10\nrate = -1\n'
+    )
+    text += (
+        '[[recordings]]\nwords = "story.tsv"\ndata = "short_raw.fif"\n[[recordings]]\nwords = "none.csv"\ndata = '
+        '"*.edf"\n'
+    )
     (tmp_path / "study.toml").write_text(text)
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "unshallow", "check", tmp_path / "study.toml"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "unshallow", "check", tmp_path / "study.toml"],
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 1
-    for expected in ("7 problems", "Did you mean 'surrogates'", "encoding.rate = -1", "Did you mean 'blimp'", "has layers 0 to 4", "none.csv does not exist", "no file matches", "clocks do not fit"):
+    for expected in (
+        "7 problems",
+        "Did you mean 'surrogates'",
+        "encoding.rate = -1",
+        "Did you mean 'blimp'",
+        "has layers 0 to 4",
+        "none.csv does not exist",
+        "no file matches",
+        "clocks do not fit",
+    ):
         assert expected in done.stderr
     assert " torch\n" not in done.stderr
     assert not (tmp_path / "results").exists()
@@ -276,5 +326,9 @@ def test_init_writes_the_preset_and_overwrites_nothing(tmp_path):
         assert command("init", tmp_path / f"{preset}.toml", "--preset", preset).returncode == 0
         settings = read_settings(tmp_path / f"{preset}.toml", problems := Problems())
         assert not problems.messages
-    assert (settings.model.name, list(settings.layers.values()), settings.protocol) == ("Qwen/Qwen2.5-14B", [6, 20, 30], "calibrated")
+    assert (settings.model.name, list(settings.layers.values()), settings.protocol) == (
+        "Qwen/Qwen2.5-14B",
+        [6, 20, 30],
+        "calibrated",
+    )
     assert "exists already" in command("init", tmp_path / "podcast.toml").stderr

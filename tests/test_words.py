@@ -34,21 +34,30 @@ def assert_clean(words):
     separator=st.sampled_from(",;\t"),
     decimal=st.sampled_from(".,"),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
-    header=st.sampled_from([("word", "start", "end"), ("Words", "Word Onset", "Word Offset"), ("TEXT ", "Onset (s)", "offset_sec")]),
+    header=st.sampled_from(
+        [("word", "start", "end"), ("Words", "Word Onset", "Word Offset"), ("TEXT ", "Onset (s)", "offset_sec")]
+    ),
     before=st.sampled_from(["", "\ufeff", "\ufeffWord timings, story 1\n\n", "sep=;\n"]),
     blank=st.booleans(),
     quoting=st.integers(0, 1),
     index=st.booleans(),
 )
 def test_tables_as_people_save_them(read, separator, decimal, ending, header, before, blank, quoting, index):
-    text = CLEAN.set_axis(header, axis=1).to_csv(sep=separator, decimal=decimal, quoting=quoting, index=index, lineterminator="\n")
+    text = CLEAN.set_axis(header, axis=1).to_csv(
+        sep=separator, decimal=decimal, quoting=quoting, index=index, lineterminator="\n"
+    )
     assert_clean(read((before + text.replace("\n", f"\n{separator * 2}\n\n" if blank else "\n")).replace("\n", ending)))
 
 
 @pytest.mark.parametrize("separator", ",\t;")
 def test_awkward_words_are_read_as_typed(read, separator):
     words = ["null", "None", '"', "NA", "nan", "007", '"Hello', 'there"', "1e5", "TRUE", "=1+1", "#", "word"]
-    assert read(f"word{separator}onset\n" + "".join(f"{word}{separator}{at}\n" for at, word in enumerate(words))).word.tolist() == words
+    assert (
+        read(
+            f"word{separator}onset\n" + "".join(f"{word}{separator}{at}\n" for at, word in enumerate(words))
+        ).word.tolist()
+        == words
+    )
 
 
 def test_backward_equal_and_missing_onsets_keep_text_order(read):
@@ -60,12 +69,29 @@ def test_backward_equal_and_missing_onsets_keep_text_order(read):
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("onset\tduration\ttrial_type\tvalue\n0\t9\tsound\ta.wav\n1.5\t.5\tword\tAct\n1.5\t.1\tphoneme\tae\n2\t.25\tword\tone,\n2.25\t.75\tword\tcafé\n", {}),
+        (
+            "onset\tduration\ttrial_type\tvalue\n0\t9\tsound\ta.wav\n1.5\t.5\tword\tAct\n1.5\t.1\tphoneme\tae\n"
+            "2\t.25\tword\tone,\n2.25\t.75\tword\tcafé\n",
+            {},
+        ),
         ("onset\tduration\tword\n0\t9\tn/a\n1.5\t.5\tAct\n2\t.25\tone,\n2.25\t.75\tcafé\n", {}),
-        ("onset\tduration\ttrial_type\n0\t0\t{'kind': 'sound'}\n" + "".join(f"{w.onset}\t{w.offset - w.onset}\t{ {'kind': 'word', 'word': w.word} }\n" for w in CLEAN.itertuples()), {}),
-        ("Begin\tEnd\tLabel\tType\n1.5\t2\tAct\twords\n2\t2.25\tone,\twords\n2.25\t3\tcafé\twords\n1.5\t1.6\tae\tphones\n", {}),
+        (
+            "onset\tduration\ttrial_type\n0\t0\t{'kind': 'sound'}\n"
+            + "".join(
+                f"{w.onset}\t{w.offset - w.onset}\t{ {'kind': 'word', 'word': w.word} }\n" for w in CLEAN.itertuples()
+            ),
+            {},
+        ),
+        (
+            "Begin\tEnd\tLabel\tType\n1.5\t2\tAct\twords\n2\t2.25\tone,\twords\n2.25\t3\tcafé\twords\n"
+            "1.5\t1.6\tae\tphones\n",
+            {},
+        ),
         ("word\tonset (ms)\tend_ms\nAct\t1500\t2000\none,\t2000\t2250\ncafé\t2250\t3000\n", {}),
-        ("w\tt0\tt1\nAct\t1500\t2000\none,\t2000\t2250\ncafé\t2250\t3000\n", {"columns": {"word": "w", "onset": "t0", "offset": "t1"}, "time_unit": "ms"}),
+        (
+            "w\tt0\tt1\nAct\t1500\t2000\none,\t2000\t2250\ncafé\t2250\t3000\n",
+            {"columns": {"word": "w", "onset": "t0", "offset": "t1"}, "time_unit": "ms"},
+        ),
     ],
 )
 def test_event_tables_units_and_named_columns(read, text, options):
@@ -85,7 +111,11 @@ def test_whisper_and_whisperx(read):
 def test_textgrid_pauses_and_other_tiers_are_not_words(read, tmp_path, form, encoding):
     grid = textgrid.Textgrid()
     grid.addTier(textgrid.IntervalTier("A - phones", [(1.5, 1.6, "ae")], 0, 4))
-    grid.addTier(textgrid.IntervalTier("A - words", [(0, 1, "sil"), (1, 1.5, "SP"), (1.5, 2, "Act"), (2.25, 3, "café"), (3, 4, "{LG}")], 0, 4))
+    grid.addTier(
+        textgrid.IntervalTier(
+            "A - words", [(0, 1, "sil"), (1, 1.5, "SP"), (1.5, 2, "Act"), (2.25, 3, "café"), (3, 4, "{LG}")], 0, 4
+        )
+    )
     grid.addTier(textgrid.IntervalTier("B - words", [(2, 2.25, "one,")], 0, 4))
     grid.save(str(tmp_path / "a"), form, True)
     text = (tmp_path / "a").read_text().replace("\n", "\r\n").encode(encoding)
@@ -105,7 +135,12 @@ def test_textgrid_pauses_and_other_tiers_are_not_words(read, tmp_path, form, enc
         ("alignments/gentle/tests/data/expected/full-harvard-sentences-list30-s01.json", 10, "the", 0.34),
         ("alignments/mfa/tests/data/textgrid/mfa_michael.TextGrid", 3, "montreal", 0.0),
         ("alignments/praatIO/examples/files/bobby_words.TextGrid", 4, "BOBBY", 0.0647),
-        ("alignments/praatIO/examples/files/bobby_words_with_newlines_longfile_elan.TextGrid", 4, '"""BOBBY""" Noun', 0.0647),
+        (
+            "alignments/praatIO/examples/files/bobby_words_with_newlines_longfile_elan.TextGrid",
+            4,
+            '"""BOBBY""" Noun',
+            0.0647,
+        ),
         ("alignments/praatIO/examples/files/mary.TextGrid", 4, "mary", 0.3154),
     ],
 )
@@ -136,18 +171,66 @@ def test_mistakes_name_their_place_and_cause(read, text, message):
         read(text)
 
 
-PIECES = st.lists(st.sampled_from([*",;\t\n\n\"{}[]: ", "word", "onset", "good", "bad", "text", "label", "duration", "trial_type", "1", "2.5", "-", "inf", "n/a", "é"]), max_size=30).map("".join)
+PIECES = st.lists(
+    st.sampled_from(
+        [
+            *',;\t\n\n"{}[]: ',
+            "word",
+            "onset",
+            "good",
+            "bad",
+            "text",
+            "label",
+            "duration",
+            "trial_type",
+            "1",
+            "2.5",
+            "-",
+            "inf",
+            "n/a",
+            "é",
+        ]
+    ),
+    max_size=30,
+).map("".join)
 JSON = st.recursive(
     st.none() | st.booleans() | st.floats() | st.text(max_size=3),
-    lambda inner: st.lists(inner, max_size=3)
-    | st.dictionaries(st.sampled_from(["words", "word", "segments", "start", "end", "timestamp", "good", "bad", "UID", "sentence_good", "sentence_bad", "option1", "answer", "sentence", "utterance"]), inner),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(
+                [
+                    "words",
+                    "word",
+                    "segments",
+                    "start",
+                    "end",
+                    "timestamp",
+                    "good",
+                    "bad",
+                    "UID",
+                    "sentence_good",
+                    "sentence_bad",
+                    "option1",
+                    "answer",
+                    "sentence",
+                    "utterance",
+                ]
+            ),
+            inner,
+        )
+    ),
 ).map(json.dumps)
 HEADS = ["", "word,onset\n", "good;bad\n", "onset\tduration\ttrial_type\n", "1,2\n", 'File type = "ooTextFile"\n']
 
 
 @pytest.mark.parametrize("reader", [us.read_words, us.read_probe_set, read_matrix, lambda path: read_corpus([path])])
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".jsonl", ".TextGrid", ".nlp"])
-@given(content=st.tuples(st.sampled_from(HEADS), PIECES).map("".join).map(str.encode) | JSON.map(str.encode) | st.binary(max_size=40))
+@given(
+    content=st.tuples(st.sampled_from(HEADS), PIECES).map("".join).map(str.encode)
+    | JSON.map(str.encode)
+    | st.binary(max_size=40)
+)
 def test_any_file_gives_a_result_or_our_error(reader, suffix, content, tmp_path):
     (path := tmp_path / f"any{suffix}").write_bytes(content)
     try:
@@ -177,10 +260,15 @@ def test_tables_of_numbers(text, tmp_path):
 def test_built_in_and_own_covariates(read):
     words = read("word;onset;offset;Surprisal\nHello;1;1,5;2\nthere.;1,5;2;\nGo;3;3,25;4\nhome.;3,5;4;6\n")
     expected = [[0.5, 0.5, 0.25, 0.5], [5 / 12, 0, 1, 0.25], [0, 1, 0, 1], [2, 4, 4, 6], [0, 1, 0, 0]]
-    np.testing.assert_allclose(word_measures.measures(words, ["duration", "pause", "position", "surprisal"]).T, expected)
+    np.testing.assert_allclose(
+        word_measures.measures(words, ["duration", "pause", "position", "surprisal"]).T, expected
+    )
     assert word_measures.syllables(pd.DataFrame({"word": ["cat", "beginning,", "—"]}), "en_US").tolist() == [1, 3, 0]
 
 
 def test_formulas_stay_text_in_tables(tmp_path):
     write_table(pd.DataFrame({"=name": ["=1+1", "+x", "-x", "@x", "x"], "r": [-0.5] * 5}), tmp_path / "a.tsv")
-    assert (tmp_path / "a.tsv").read_text().split("\n")[:6] == ["'=name\tr", *(f"{cell}\t-0.5" for cell in ["'=1+1", "'+x", "'-x", "'@x", "x"])]
+    assert (tmp_path / "a.tsv").read_text().split("\n")[:6] == [
+        "'=name\tr",
+        *(f"{cell}\t-0.5" for cell in ["'=1+1", "'+x", "'-x", "'@x", "x"]),
+    ]

@@ -7,11 +7,11 @@ from scipy.stats import zscore
 import unshallow as us
 from benchmarks.calibration.noises import Story, effect, presented, responses
 
-LAGS = np.array([-2.0, 0.0, 0.4, 2.0])
+LAGS = np.array([-2.0, 0.4, 2.0])  # few, but with the covariates of a whole epoch
 SHORT_LAGS = np.array([0.0, 0.4, 0.8])
 
 
-def channel_rates(story, noise, channels, planted, strength, seed, **options):
+def channel_rates(story, noise, channels, planted, seed, **options):
     """For each level: how often null channels reach p <= 0.05, and the power on `planted` more channels.
 
     The oracle's threshold is the 95th percentile of the null channels' peak r.
@@ -20,8 +20,14 @@ def channel_rates(story, noise, channels, planted, strength, seed, **options):
     values = responses(story, noise, LAGS, channels + planted * len(story.features), rng)
     own = {level: slice(channels + i * planted, channels + (i + 1) * planted) for i, level in enumerate(story.features)}
     for level, where in own.items():
-        values[:, where, 2] += strength * values[:, where, 2].std(0) * effect(story.features[level], planted, rng)
-    result = us.encode(story.features, values, **story.arguments(LAGS), seed=seed, unique=False, **options)
+        # From barely to easily detectable, against the noise's spread from one word to the next.
+        spread = np.median(np.abs(np.diff(values[:, where, 1], axis=0)), axis=0)
+        values[:, where, 1] += (
+            np.linspace(7, 25, planted) / len(values) ** 0.5 * spread * effect(story.features[level], planted, rng)
+        )
+    if options.get("protocol") == "paper":
+        options["covariates"] = story.rates()
+    result = us.encode(story.features, values, **story.arguments(LAGS) | options, seed=seed, unique=False)
     rows = []
     for level, where in own.items():
         found = result.sel(level=level)
@@ -46,7 +52,15 @@ def family_rates(story, noise, families, seed, words=600, channels=4, **options)
         start = rng.integers(len(story.onsets) - words + 1)
         part = presented(story.rows(slice(start, start + words)), noise)
         values = responses(part, noise, SHORT_LAGS, channels, rng)
-        result = us.encode(part.features, values, **part.arguments(SHORT_LAGS), surrogates=199, seed=seed + family, unique=False, **options)
+        result = us.encode(
+            part.features,
+            values,
+            **part.arguments(SHORT_LAGS),
+            surrogates=199,
+            seed=seed + family,
+            unique=False,
+            **options,
+        )
         rows += zip(part.features, result.responsive.values.any(1), (result.p.values <= 0.05).mean(1), strict=True)
     table = pd.DataFrame(rows, columns=["level", "families", "channels"]).assign(noise=noise)
     return table.groupby(["noise", "level"], sort=False, as_index=False).mean()
@@ -59,10 +73,17 @@ def unique_rates(story, shallow_channels, all_channels, seed):
     values = responses(story, "slow", lags, total, rng)
     for number, level in enumerate(levels):
         strengths = np.full(total, 0.5)
-        strengths[:shallow_channels] = np.geomspace(0.1, 1.5, shallow_channels)[rng.permutation(shallow_channels)] * (number < 2)
-        values[:, np.arange(total), rng.integers(2, size=total)] += strengths * effect(story.features[level], total, rng)
+        strengths[:shallow_channels] = np.geomspace(0.1, 1.5, shallow_channels)[rng.permutation(shallow_channels)] * (
+            number < 2
+        )
+        values[:, np.arange(total), rng.integers(2, size=total)] += strengths * effect(
+            story.features[level], total, rng
+        )
     result = us.encode(story.features, values, **story.arguments(lags), seed=seed)
-    shallow, complete = result.isel(channel=slice(shallow_channels)), result.isel(channel=slice(shallow_channels, None))
+    shallow, complete = (
+        result.isel(channel=slice(shallow_channels)),
+        result.isel(channel=slice(shallow_channels, None)),
+    )
     return pd.DataFrame(
         {
             "level": levels,

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.stats import zscore
 
+from unshallow.encoding.covariates import trailing_counts
+
 RATE = 16
 NOISES = ("fast", "slow", "drifting", "heavy-tailed", "shared", "onset-driven", "run offsets", "heard twice")
 
@@ -18,7 +20,15 @@ class Story:
     runs: np.ndarray | None = None
 
     def rows(self, rows):
-        return Story({level: values[rows] for level, values in self.features.items()}, self.onsets[rows], self.durations[rows])
+        return Story(
+            {level: values[rows] for level, values in self.features.items()}, self.onsets[rows], self.durations[rows]
+        )
+
+    def rates(self):
+        """The paper's two covariates, with time spoken standing in for syllables."""
+        return np.hstack(
+            [trailing_counts(self.onsets, self.onsets, [1.0], weights) for weights in (None, self.durations)]
+        )
 
     def arguments(self, lags):
         return {"onsets": self.onsets, "covariates": self.durations, "runs": self.runs, "lags": lags}
@@ -44,7 +54,9 @@ def responses(story, noise, lags, channels, rng):
         return rng.standard_normal((count, samples), np.float32)
 
     def slow(count=channels):
-        parts = [zscore(lfilter([1], [1, -np.exp(-1 / RATE / seconds)], white(count)), axis=1) for seconds in (0.5, 3, 15)]
+        parts = [
+            zscore(lfilter([1], [1, -np.exp(-1 / RATE / seconds)], white(count)), axis=1) for seconds in (0.5, 3, 15)
+        ]
         return (white(count) + sum(parts)) / 2
 
     def epochs(signal):
@@ -74,9 +86,15 @@ def _evoked(story, lags, channels, rng):
     """A bump 0.1 to 0.6 s after every onset, as strong as the noise, and an effect of the word's duration."""
     order = np.sort(story.onsets)
     nearby = np.searchsorted(order, story.onsets[:, None] + lags)[..., None] + np.arange(-12, 4)
-    since = np.where((nearby >= 0) & (nearby < len(order)), (story.onsets[:, None] + lags)[..., None] - order.take(nearby, mode="clip"), 9)
+    since = np.where(
+        (nearby >= 0) & (nearby < len(order)),
+        (story.onsets[:, None] + lags)[..., None] - order.take(nearby, mode="clip"),
+        9,
+    )
     shapes = [(rng.uniform(0.1, 0.6), rng.uniform(0.08, 0.2)) for _ in range(min(channels, 40))]
-    bumps = np.stack([zscore(np.exp(-0.5 * ((since - delay) / width) ** 2).sum(-1), axis=None) for delay, width in shapes], axis=1)
+    bumps = np.stack(
+        [zscore(np.exp(-0.5 * ((since - delay) / width) ** 2).sum(-1), axis=None) for delay, width in shapes], axis=1
+    )
     by_duration = zscore(story.durations)[:, None, None] * rng.normal(0, 0.3, (channels, len(lags)))
     return (bumps[:, np.arange(channels) % len(shapes)] + by_duration).astype(np.float32)
 

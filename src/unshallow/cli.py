@@ -31,7 +31,9 @@ def demo(out: Path = Path("unshallow-demo")) -> None:
 
 
 @app.command()
-def init(path: StudyFile = Path("study.toml"), preset: Annotated[str, Option(help="default or podcast.")] = "default") -> None:
+def init(
+    path: StudyFile = Path("study.toml"), preset: Annotated[str, Option(help="default or podcast.")] = "default"
+) -> None:
     """Write a commented study file."""
     from importlib.resources import files
 
@@ -68,8 +70,12 @@ def run(
 def probe(
     models: Annotated[list[str], Argument(help="Hugging Face names or folders.")],
     out: Path = Path("probes"),
-    sets: Annotated[list[str] | None, Option("--set", help="A known set, a path, or LEVEL=either. Repeat, shallow to deep.")] = None,
-    sample: Annotated[list[str] | None, Option(help="Pairs to use of each task: N, or LEVEL=N. May be repeated.")] = None,
+    sets: Annotated[
+        list[str] | None, Option("--set", help="A known set, a path, or LEVEL=either. Repeat, shallow to deep.")
+    ] = None,
+    sample: Annotated[
+        list[str] | None, Option(help="Pairs to use of each task: N, or LEVEL=N. May be repeated.")
+    ] = None,
     data_folder: Annotated[Path | None, Option(help="A folder that holds the public sets.")] = None,
     epsilon: float = 0.01,
     seed: int = 0,
@@ -82,12 +88,17 @@ def probe(
     options = {"output": out, "data_folder": data_folder, "seed": seed, "device": device}
     tables = probe_family(models, family_settings(sets or [], sample or [], epsilon, options), trust_remote_code)
     shown = tables["saturation"].drop(columns=["set", "above_chance", "chance"])
-    print(shown.round(3).to_string(index=False, na_rep="-"), f"\nA probe at chance has no layer.\nReport: {out / 'report.html'}")
+    print(
+        shown.round(3).to_string(index=False, na_rep="-"),
+        f"\nA probe at chance has no layer.\nReport: {out / 'report.html'}",
+    )
 
 
 @app.command()
 def fetch(
-    name: Annotated[str, Argument(help="A probe set, rev16, podcast, destrieux, or a study file for all that it needs.")],
+    name: Annotated[
+        str, Argument(help="A probe set, rev16, podcast, destrieux, or a study file for all that it needs.")
+    ],
     participant: Annotated[list[str] | None, Option(help="For podcast: one of 01 to 09. May be repeated.")] = None,
     recordings: Annotated[str, Option(help="For podcast: high-gamma, raw or none.")] = "high-gamma",
     out: Annotated[Path | None, Option(help="A data folder, in place of the cache.")] = None,
@@ -116,7 +127,10 @@ def simulate(
     """Write recordings with known effects for a study's words."""
     from unshallow.study.simulate import simulate
 
-    print(f"Wrote simulated recordings. Next: unshallow run {simulate(study, out, participants, channels, strength) / 'study.toml'}")
+    print(
+        "Wrote simulated recordings. Next: unshallow run "
+        f"{simulate(study, out, participants, channels, strength) / 'study.toml'}"
+    )
 
 
 @app.command()

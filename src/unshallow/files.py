@@ -21,6 +21,7 @@ MAX_TEXT_BYTES = 200_000_000
 PROBE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".log")
 MISSING = {"", "n/a", "na", "nan", "none", "null", "#n/a", "--undefined--"}
 _HEADER_SEARCH_LINES = 30
+_MOST_LINES_IN_A_CELL = 200
 
 
 def read_text(path: Path) -> str:
@@ -91,8 +92,7 @@ def read_table(path: Path, is_header: Callable[[list[str]], object], wanted: str
         raise UnshallowError(f"{path}, line {start + 1}: more than one column is named {listing(twice)}.")
     width = max(i for i, name in enumerate(header) if name) + 1
     rows = {}
-    for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = split_line(line, separator)
+    for number, cells in _rows(lines, start + 1, separator, len(header)):
         if any(cells[len(header) :]):
             raise UnshallowError(
                 f"{path}, line {number}: {len(cells)} fields under a header of {len(header)}. "
@@ -112,13 +112,29 @@ def _find_header(lines: list[str], is_header: Callable[[list[str]], object]) -> 
     return None
 
 
-def split_line(line: str, separator: str) -> list[str]:
-    # One line at a time, so that a lone quotation mark is a word and swallows no later row.
+def _rows(lines: list[str], at: int, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and cells. A quoted cell may span lines, but a lone quotation mark swallows no row."""
+    while at < len(lines):
+        cells, span = _quoted(lines[at : at + _MOST_LINES_IN_A_CELL] if '"' in lines[at] else [lines[at]], separator)
+        if span > 1 and (
+            len(cells) != width or all(line.count(separator) == width - 1 for line in lines[at : at + span])
+        ):
+            span = 0
+        yield at + 1, [cell.strip() for cell in (cells if span else lines[at].split(separator))]
+        at += span or 1
+
+
+def _quoted(lines: list[str], separator: str) -> tuple[list[str], int]:
+    """The first row, and the number of lines that it takes: 0 if its quotation marks do not pair up."""
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     try:
-        cells = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=True), [])
+        return next(reader, []), reader.line_num
     except csv.Error:
-        cells = line.split(separator)
-    return [cell.strip() for cell in cells]
+        return [], 0
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    return next(_rows([line], 0, separator, 0))[1]
 
 
 def numbers(column: "pd.Series", path: object) -> "np.ndarray":
@@ -134,7 +150,7 @@ def numbers(column: "pd.Series", path: object) -> "np.ndarray":
     wrong = ~np.isfinite(values) & ~missing
     cause = "is not a number"
     if not wrong.any() and cells.str.contains(".", regex=False).any():
-        wrong, cause = cells.str.contains(",").to_numpy(), "has a comma, where other rows have a decimal point"
+        wrong, cause = (cells.str.contains(",").to_numpy(), "has a comma, where other rows have a decimal point")
     if wrong.any():
         at = int(wrong.argmax())
         raise UnshallowError(f"{path}, line {column.index[at]}: {column.name} {cells.iloc[at]!r} {cause}.")

@@ -24,7 +24,9 @@ def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> 
 def peak_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
     """The vertex of the parabola through each curve's highest point and its neighbours."""
     top = np.nan_to_num(curves, nan=-1).argmax(-1)[..., None]
-    before, at, after = (np.take_along_axis(curves, (top + step).clip(0, len(lags) - 1), -1)[..., 0] for step in (-1, 0, 1))
+    before, at, after = (
+        np.take_along_axis(curves, (top + step).clip(0, len(lags) - 1), -1)[..., 0] for step in (-1, 0, 1)
+    )
     inside = (top[..., 0] > 0) & (top[..., 0] < len(lags) - 1)
     shift = np.where(inside, 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-12), 0)
     return np.where(at > 0, np.interp(top[..., 0] + shift, np.arange(len(lags)), lags), np.nan)
@@ -40,17 +42,23 @@ def half_area_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
     return np.where(half[..., 0] > 0, np.interp((at + 0.5 - overshoot)[..., 0], np.arange(len(lags)), lags), np.nan)
 
 
-def latencies(result: xr.Dataset, participants: Sequence[object] | np.ndarray | None = None, seed: int = 0) -> pd.DataFrame:
+def latencies(
+    result: xr.Dataset, participants: Sequence[object] | np.ndarray | None = None, seed: int = 0
+) -> pd.DataFrame:
     """Each level's peak and half-area latency, and each difference `level - minus`, with 95% intervals.
 
     `participants` labels each channel of a result of `encode`. Intervals are from a bootstrap over
     participants and then channels; a difference is taken within each resample.
     """
     if participants is None:
-        participants = result.participant.values if "participant" in result.coords else np.zeros(result.sizes["channel"])
+        participants = (
+            result.participant.values if "participant" in result.coords else np.zeros(result.sizes["channel"])
+        )
     if len(participants) != result.sizes["channel"] or result.sizes["lag"] < 3:
         raise UnshallowError("latencies need three lags or more, and one participant label for each channel.")
-    return latency_table(held_out_curves(result, np.asarray(participants), seed), result.level.values.tolist(), result.lag.values)
+    return latency_table(
+        held_out_curves(result, np.asarray(participants), seed), result.level.values.tolist(), result.lag.values
+    )
 
 
 def latency_table(curves: np.ndarray, levels: Sequence[str], lags: np.ndarray) -> pd.DataFrame:
@@ -58,5 +66,8 @@ def latency_table(curves: np.ndarray, levels: Sequence[str], lags: np.ndarray) -
     for measure, function in (("peak", peak_latency), ("half_area", half_area_latency)):
         times = dict(zip(levels, function(curves, lags).T, strict=True))
         rows += [{"measure": measure, "level": level, "minus": "", **interval(times[level])} for level in levels]
-        rows += [{"measure": measure, "level": b, "minus": a, **interval(times[b] - times[a])} for a, b in combinations(levels, 2)]
+        rows += [
+            {"measure": measure, "level": b, "minus": a, **interval(times[b] - times[a])}
+            for a, b in combinations(levels, 2)
+        ]
     return pd.DataFrame(rows)

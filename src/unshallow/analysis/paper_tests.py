@@ -28,7 +28,12 @@ def welch(table: pd.DataFrame, pairs: Sequence[tuple[str, str]], alternative: st
 def peaks_by(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Peak r in each cell, with the number of channels and of people behind it."""
     cells = table.groupby(keys, sort=False, as_index=False)
-    return cells.agg(channels=("peak_r", "size"), people=("participant", "nunique"), mean_r=("peak_r", "mean"), median_r=("peak_r", "median"))
+    return cells.agg(
+        channels=("peak_r", "size"),
+        people=("participant", "nunique"),
+        mean_r=("peak_r", "mean"),
+        median_r=("peak_r", "median"),
+    )
 
 
 def selected_for_regions(channels: pd.DataFrame) -> pd.DataFrame:
@@ -49,14 +54,30 @@ def top_time_courses(result: xr.Dataset, seed: int) -> tuple[pd.DataFrame, pd.Da
         low, high = np.quantile(resampled_sums(r, np.zeros(count), seed)[1:] / count, [0.025, 0.975], axis=0)
         q = np.full(r.shape[1], np.nan)
         if count > 1:
-            q = stats.false_discovery_control(stats.t.sf(r.mean(0) / r.std(0, ddof=1).clip(1e-12) * np.sqrt(count), count - 1))
-        means.append(pd.DataFrame({"level": level, "lag": own.lag.values, "channels": count, "r": r.mean(0), "low": low, "high": high, "q": q}))
+            q = stats.false_discovery_control(
+                stats.t.sf(r.mean(0) / r.std(0, ddof=1).clip(1e-12) * np.sqrt(count), count - 1)
+            )
+        means.append(
+            pd.DataFrame(
+                {
+                    "level": level,
+                    "lag": own.lag.values,
+                    "channels": count,
+                    "r": r.mean(0),
+                    "low": low,
+                    "high": high,
+                    "q": q,
+                }
+            )
+        )
         singles += [
             pd.DataFrame({"level": level, "participant": person, "channel": name, "lag": own.lag.values, "r": curve})
             for person, name, curve in zip(top.participant.values[:8], top["name"].values[:8], r, strict=False)
         ]
     if not means:
-        return pd.DataFrame(columns=["level", "lag", "channels", "r", "low", "high", "q"]), pd.DataFrame(columns=["level", "participant", "channel", "lag", "r"])
+        return pd.DataFrame(columns=["level", "lag", "channels", "r", "low", "high", "q"]), pd.DataFrame(
+            columns=["level", "participant", "channel", "lag", "r"]
+        )
     return pd.concat(means, ignore_index=True), pd.concat(singles, ignore_index=True)
 
 
@@ -95,5 +116,7 @@ def paper_tables(result: xr.Dataset, channels: pd.DataFrame, seed: int) -> dict[
         tables["all_regions"] = peaks_by(selected[selected.region != ""], ["region", "level"])
     if (channels.group != "").any():
         tables["region_groups"] = peaks_by(selected[selected.group != ""], ["group", "level"])
-        tables["visual_cortex"] = welch(selected[selected.group == "visual"], [(deepest, other) for other in levels if other != deepest], "greater")
+        tables["visual_cortex"] = welch(
+            selected[selected.group == "visual"], [(deepest, other) for other in levels if other != deepest], "greater"
+        )
     return tables

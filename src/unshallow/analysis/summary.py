@@ -35,22 +35,32 @@ def level_summary(result: xr.Dataset, seed: int) -> pd.DataFrame:
 
 def regions_by_level(channels: pd.DataFrame) -> pd.DataFrame:
     """For each region, the channels and people behind it, and those with each finding."""
-    located = channels[channels.region != ""].assign(area=lambda table: table.group.where(table.group != "", table.region))
+    located = channels[channels.region != ""].assign(
+        area=lambda table: table.group.where(table.group != "", table.region)
+    )
     flags = [name for name in ("responsive", "unique") if name in channels]
     located = located.assign(**{f"{name}_people": located.participant.where(located[name]) for name in flags})
-    counts = {name: (name, "sum") for name in flags} | {f"{name}_people": (f"{name}_people", "nunique") for name in flags}
-    return located.groupby(["area", "level"], sort=False, as_index=False).agg(channels=("channel", "size"), people=("participant", "nunique"), **counts)
+    counts = {name: (name, "sum") for name in flags} | {
+        f"{name}_people": (f"{name}_people", "nunique") for name in flags
+    }
+    return located.groupby(["area", "level"], sort=False, as_index=False).agg(
+        channels=("channel", "size"), people=("participant", "nunique"), **counts
+    )
 
 
 def shallow_share(result: xr.Dataset, seed: int) -> pd.DataFrame:
     """The two shallowest levels' held-out R² over the full embedding's, on channels that the full one predicts."""
     chosen = result.responsive.sel(level="full").values
-    sums = resampled_sums(np.column_stack([result.shallow_r2, result.full_r2]) * chosen[:, None], result.participant.values, seed)
+    sums = resampled_sums(
+        np.column_stack([result.shallow_r2, result.full_r2]) * chosen[:, None], result.participant.values, seed
+    )
     share = interval(sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan))
     return pd.DataFrame([{"levels": " and ".join(result.level.values[:2]), "channels": chosen.sum(), **share}])
 
 
-def brain_tables(result: xr.Dataset, anatomy: pd.DataFrame, controls: Mapping[str, xr.Dataset], seed: int) -> dict[str, pd.DataFrame]:
+def brain_tables(
+    result: xr.Dataset, anatomy: pd.DataFrame, controls: Mapping[str, xr.Dataset], seed: int
+) -> dict[str, pd.DataFrame]:
     everyone, people = channel_table(result, anatomy), individuals(result)
     channels = everyone[everyone.participant.isin(people.participant.values)]
     tables = {"channels": everyone, "levels": level_summary(people, seed), "dominant": dominant_levels(people)}
@@ -59,12 +69,22 @@ def brain_tables(result: xr.Dataset, anatomy: pd.DataFrame, controls: Mapping[st
         tables["regions"] = regions_by_level(channels)
     if "shallow_r2" in result:
         tables["shallow_share"] = shallow_share(people, seed)
-    curves, levels, lags = held_out_curves(people, people.participant.values, seed), result.level.values.tolist(), result.lag.values
-    rows = [{"level": level, "lag": lag, **interval(curves[:, i, j])} for i, level in enumerate(levels) for j, lag in enumerate(lags)]
+    curves, levels, lags = (
+        held_out_curves(people, people.participant.values, seed),
+        result.level.values.tolist(),
+        result.lag.values,
+    )
+    rows = [
+        {"level": level, "lag": lag, **interval(curves[:, i, j])}
+        for i, level in enumerate(levels)
+        for j, lag in enumerate(lags)
+    ]
     tables["held_out_curves"] = pd.DataFrame(rows)
     if len(lags) >= 3:
         tables["latencies"] = latency_table(curves, levels, lags)
     if controls:
-        summaries = {"real": tables["levels"]} | {name: level_summary(own.sel(channel=people.channel), seed) for name, own in controls.items()}
+        summaries = {"real": tables["levels"]} | {
+            name: level_summary(own.sel(channel=people.channel), seed) for name, own in controls.items()
+        }
         tables["controls"] = pd.concat(summaries, names=["control"]).reset_index(0).reset_index(drop=True)
     return tables

@@ -27,7 +27,9 @@ class Dataset:
 
 
 PROBE_SETS = {
-    "blimp": Dataset("blimp", f"{_GITHUB}/alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/", stand_ins=("*.jsonl",)),
+    "blimp": Dataset(
+        "blimp", f"{_GITHUB}/alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/", stand_ins=("*.jsonl",)
+    ),
     "comps-base": Dataset("comps", _COMPS, names=("comps_base.jsonl",), items=49_340),
     "comps-wugs": Dataset("comps", _COMPS, names=("comps_wugs.jsonl",), items=13_896),
     "comps-wugs-dist": Dataset(
@@ -54,7 +56,9 @@ PROBE_SETS = {
 }
 DATASETS = PROBE_SETS | {
     "rev16": Dataset(
-        "rev16", f"{_GITHUB}/revdotcom/speech-datasets/2f1a8f00bc2bd72e57a459c7ac8dae4041e3e078/rev16/", stand_ins=("*.nlp",)
+        "rev16",
+        f"{_GITHUB}/revdotcom/speech-datasets/2f1a8f00bc2bd72e57a459c7ac8dae4041e3e078/rev16/",
+        stand_ins=("*.nlp",),
     ),
     "podcast": Dataset("ds005574", "https://s3.amazonaws.com/openneuro.org/ds005574/"),
 }

@@ -12,7 +12,11 @@ from unshallow.progress import console, tracking
 
 
 def fetch(
-    name: str, folder: str | Path | None = None, *, participants: Sequence[str] | None = None, recordings: str = "high-gamma"
+    name: str,
+    folder: str | Path | None = None,
+    *,
+    participants: Sequence[str] | None = None,
+    recordings: str = "high-gamma",
 ) -> Path:
     """Download what the cache (or `folder`) lacks of a set, and return the set's folder.
 
@@ -29,10 +33,16 @@ def fetch(
     if not missing:
         return home
     if os.environ.get("UNSHALLOW_OFFLINE"):
-        raise UnshallowError(f"{name} is not in {home}, and UNSHALLOW_OFFLINE is set. Run `unshallow fetch {name}` where there is a network.")
+        raise UnshallowError(
+            f"{name} is not in {home}, and UNSHALLOW_OFFLINE is set. Run `unshallow fetch {name}` where there is a "
+            "network."
+        )
     console.print(f"Fetching {name}: {len(missing)} file{'s' * (len(missing) > 1)} into {home}")
     home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch, tracking(f"Fetching {name}", len(missing)):
+    with (
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch,
+        tracking(f"Fetching {name}", len(missing)),
+    ):
         if dataset.archive:
             _unpack(_download(dataset, dataset.archive, None, Path(scratch)), list(missing), Path(scratch))
         for file, digest in missing.items():
@@ -138,7 +148,9 @@ def destrieux_atlas() -> tuple[Path, dict[int, str]]:
     # Nilearn fetches from its own host, which a mirror does not stand in for.
     stays_local = os.environ.get("UNSHALLOW_OFFLINE") or os.environ.get("UNSHALLOW_MIRROR")
     if stays_local and not any((cache_folder() / "destrieux_2009").glob("*.nii.gz")):
-        raise UnshallowError("the Destrieux atlas is not cached. Run `unshallow fetch destrieux` where there is a network.")
+        raise UnshallowError(
+            "the Destrieux atlas is not cached. Run `unshallow fetch destrieux` where there is a network."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):  # about labels that no voxel has
             atlas = fetch_atlas_destrieux_2009(data_dir=cache_folder(), verbose=0)

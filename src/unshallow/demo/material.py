@@ -9,7 +9,10 @@ import pandas as pd
 _PARTS = {
     "name": "Mara Tobias Ines Kofi Lena Ravi Odile Sam Yuki Bruno Nadia Emil",
     "person": "baker sailor teacher farmer doctor painter miller tailor keeper driver neighbour stranger child pilot",
-    "thing": "lantern basket letter ladder kettle blanket compass bottle violin map coat key rope clock loaf hammer candle mirror",
+    "thing": (
+        "lantern basket letter ladder kettle blanket compass bottle violin map coat key rope clock loaf hammer "
+        "candle mirror"
+    ),
     "place": "harbour kitchen orchard bridge market cellar station garden library forest valley tower mill attic",
     "quality": "old heavy narrow bright quiet broken warm green tiny wet strange empty golden dusty careful tired",
     "did": "carried found dropped mended borrowed hid painted opened sold lifted watched forgot cleaned wanted",
@@ -72,12 +75,18 @@ def probe_pairs(count: int, seed: int) -> dict[str, pd.DataFrame]:
         one, other = rng.sample(sorted(_KINDS), 2)
         right, wrong = (rng.choice(_KINDS[kind].split()) for kind in (one, other))
         plural = rng.random() < 0.5
-        subject, state = _fill("The {person}" + "s" * plural + " {near} the {place}", rng), _fill("{felt}.", rng)
-        yield "syntax", f"{subject} {'were' if plural else 'was'} {state}", f"{subject} {'was' if plural else 'were'} {state}"
+        subject, state = (_fill("The {person}" + "s" * plural + " {near} the {place}", rng), _fill("{felt}.", rng))
+        yield (
+            "syntax",
+            f"{subject} {'were' if plural else 'was'} {state}",
+            f"{subject} {'was' if plural else 'were'} {state}",
+        )
         yield "meaning", f"The {right} {one}.", f"The {wrong} {one}."
         this, that = rng.sample(_MADE_UP, 2)
         premises = " ".join(rng.sample([f"A {this} is a kind of {right}.", f"A {that} is a kind of {wrong}."], 2))
         yield "reasoning", f"{premises} So a {this} {one}.", f"{premises} So a {that} {one}."
 
     table = pd.DataFrame([pair for _ in range(count) for pair in pairs()], columns=["level", "good", "bad"])
-    return {str(level): own[["good", "bad"]].drop_duplicates("good") for level, own in table.groupby("level", sort=False)}
+    return {
+        str(level): own[["good", "bad"]].drop_duplicates("good") for level, own in table.groupby("level", sort=False)
+    }

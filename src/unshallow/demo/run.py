@@ -48,7 +48,11 @@ column = "site"
 def run_demo(out: Path) -> str:
     """Write the demo's inputs, run every stage, and say how much of what was planted came back."""
     study = out / "study.toml"
-    if out.exists() and any(out.iterdir()) and not (study.is_file() and study.read_bytes().startswith(_HEADING.encode())):
+    if (
+        out.exists()
+        and any(out.iterdir())
+        and not (study.is_file() and study.read_bytes().startswith(_HEADING.encode()))
+    ):
         raise UnshallowError(f"{out} is not empty, and holds no earlier demo. Choose a new folder.")
     with naming_disk_faults():
         (out / "inputs").mkdir(parents=True, exist_ok=True)
@@ -65,6 +69,7 @@ def run_demo(out: Path) -> str:
     found = planted.responsive & ((planted.peak_lag - planted.lag).abs() <= 2 / 32)
     others = channels[~(channels.participant + channels.channel).isin(truth.participant + truth.channel)]
     return (
-        f"Simulated recordings: {found.sum()} of {len(truth)} planted effects are responsive within 2 lags of the truth. "
+        f"Simulated recordings: {found.sum()} of {len(truth)} planted effects are responsive within 2 lags of the "
+        "truth. "
         f"Of the other channels, at most {others.groupby('level').responsive.sum().max()} in a level are responsive."
     )

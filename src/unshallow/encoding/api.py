@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from unshallow.encoding import limits
 from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.covariates import onset_counts, drift_terms, onset_bins, trailing_counts
+from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
 from unshallow.encoding.inputs import feature_tensors
 from unshallow.encoding.paper import score_paper
@@ -53,10 +53,12 @@ def encode(
     `penalty`; and, with two levels or more, each one's `unique_gain` over the others, with its test.
     """
     surrogates = surrogate_count(protocol, surrogates)
-    labels = responses.coords if isinstance(responses, xr.DataArray) else {}
+    labels: Any = responses.coords if isinstance(responses, xr.DataArray) else {}
     responses, features = _checked(responses, features)
     events, channels, lag_count = responses.shape
-    limits.check_size(events, channels, lag_count, {level: values.shape[1] for level, values in features.items()}, surrogates)
+    limits.check_size(
+        events, channels, lag_count, {level: values.shape[1] for level, values in features.items()}, surrogates
+    )
     for name, value in {"penalty": penalty, "components": components, "memory_gb": memory_gb}.items():
         if value is not None and not 0 < value < np.inf:
             raise UnshallowError(f"{name} must be above 0; got {value}.")
@@ -92,7 +94,9 @@ def encode(
         groups = limits.tuning_groups([len(batch) for batch in batches], events, lag_count, len(features), memory)
         with tracking("Choosing penalties", FOLDS) as advance:
             for fold in range(FOLDS):
-                folds.append(joined([tune_fold(tensors, design, map(read, batches[g]), fold, unique, penalty) for g in groups]))
+                folds.append(
+                    joined([tune_fold(tensors, design, map(read, batches[g]), fold, unique, penalty) for g in groups])
+                )
                 advance(1)
         del tensors
     with tracking("Encoding", len(features) * len(batches)):
@@ -119,10 +123,14 @@ def _checked(responses: Any, features: Mapping[str, Any]) -> tuple[np.ndarray, d
     responses = np.asarray(responses)
     responses = responses[:, :, None] if responses.ndim == 2 else responses
     if responses.ndim != 3 or not responses.size or responses.dtype.kind not in "fiu":
-        raise UnshallowError(f"responses must be numbers (event, channel, lag); got {responses.dtype} {responses.shape}.")
+        raise UnshallowError(
+            f"responses must be numbers (event, channel, lag); got {responses.dtype} {responses.shape}."
+        )
     if not isinstance(features, Mapping) or not features:
         raise UnshallowError("features must map each level's name to an array (event, dim), as in {'syntax': X}.")
-    return responses, {str(level): _numbers(f"features[{level!r}]", values, len(responses)) for level, values in features.items()}
+    return responses, {
+        str(level): _numbers(f"features[{level!r}]", values, len(responses)) for level, values in features.items()
+    }
 
 
 def _numbers(name: str, values: Any, length: int, unit: str = "event") -> np.ndarray:
@@ -148,11 +156,21 @@ def _codes(name: str, labels: Any, events: int) -> np.ndarray:
 
 
 def _design(
-    events: int, onsets: Any, covariates: Any, runs: Any, stimulus: Any, lags: np.ndarray | None, protocol: str, gap: float | None, blocks: int | None
+    events: int,
+    onsets: Any,
+    covariates: Any,
+    runs: Any,
+    stimulus: Any,
+    lags: np.ndarray | None,
+    protocol: str,
+    gap: float | None,
+    blocks: int | None,
 ) -> Design:
     if onsets is None and (lags is not None or runs is not None or stimulus is not None):
         raise UnshallowError("lags, runs and stimulus need onsets: each event's time on the stimulus's clock.")
-    onsets = np.arange(events, dtype=float) if onsets is None else _numbers("onsets", onsets, events)[:, 0].astype(float)
+    onsets = (
+        np.arange(events, dtype=float) if onsets is None else _numbers("onsets", onsets, events)[:, 0].astype(float)
+    )
     stimulus = _codes("stimulus", stimulus, events)
     # Without runs, each stimulus is taken to be a run of its own.
     runs = stimulus if runs is None else _codes("runs", runs, events)

@@ -5,31 +5,41 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design, draw_signs
-from unshallow.encoding.inputs import feature_tensors, response_tensor, split_of
+from unshallow.encoding.inputs import covariates_of, feature_tensors, response_tensor, split_of
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import precise
 from unshallow.numerics.flips import Blocks, SignedSums, block_products, correlation
-from unshallow.numerics.ridge import orthonormal, without
+from unshallow.numerics.ridge import without
 
 
 class Scorer:
     """Scores batches of channels for one level, keeping its operators between batches within `memory` bytes."""
 
     def __init__(
-        self, features: np.ndarray, design: Design, components: int | None, surrogates: int, seed: int, device: torch.device, memory: int
+        self,
+        features: np.ndarray,
+        design: Design,
+        components: int | None,
+        surrogates: int,
+        seed: int,
+        device: torch.device,
+        memory: int,
     ) -> None:
         self._design, self._device, self._memory = design, device, memory
         # Operators are built in float64, since a small penalty leaves the system ill conditioned.
         self._features = feature_tensors({"level": features}, design, components, precise(device), torch.float64)
         self._operators: dict[tuple[int, float], Tensor] = {}
         self._blocks = Blocks(torch.as_tensor(design.block, device=device), design.blocks)
-        nuisance = torch.from_numpy(design.nuisance)
-        self._covariates = orthonormal(nuisance).float().to(device)
+        covariates = covariates_of(design)
+        self._covariates = covariates.whole.float().to(device)
         self._tested = torch.as_tensor(design.fold_of_block == np.arange(FOLDS)[:, None], device=device)
-        bases = [(torch.from_numpy(rows), orthonormal(nuisance[rows]).float()) for rows in design.testing]
+        bases = [(rows, basis.float()) for (_, rows), (_, basis) in zip(covariates.rows, covariates.bases, strict=True)]
         rank = max(basis.shape[1] for _, basis in bases)
         self._test_covariates = self._blocks.spread(
-            *((rows.to(device), torch.nn.functional.pad(basis, (0, rank - basis.shape[1])).to(device)) for rows, basis in bases)
+            *(
+                (rows.to(device), torch.nn.functional.pad(basis, (0, rank - basis.shape[1])).to(device))
+                for rows, basis in bases
+            )
         )
         signs = torch.tensor(draw_signs(design.blocks, surrogates, seed), dtype=torch.float32, device=device)
         self._same_fold = (self._tested[:, :, None] & self._tested[:, None]).any(0)
@@ -45,7 +55,9 @@ class Scorer:
                 basis, weights = (part.float().to(self._device) for part in split.operator("level", penalty))
             except torch.linalg.LinAlgError:
                 raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
-            operator = self._blocks.spread((split.test.to(self._device), basis), (split.train.to(self._device), weights.T))
+            operator = self._blocks.spread(
+                (split.test.to(self._device), basis), (split.train.to(self._device), weights.T)
+            )
         while self._operators and (len(self._operators) + 1) * operator.nbytes > self._memory:
             del self._operators[next(iter(self._operators))]  # the one longest unused
         self._operators[fold, penalty] = operator
@@ -81,7 +93,9 @@ class Scorer:
         step = max(1, (2**18 if self._device.type == "cpu" else 2**26) // (lags * self._draws))
         for start in range(0, channels, step):
             targets = slice(start * lags, (start + step) * lags)
-            sums = (signed(forms[targets]) for signed, forms in zip(self._sums, (product, predicted, observed), strict=True))
+            sums = (
+                signed(forms[targets]) for signed, forms in zip(self._sums, (product, predicted, observed), strict=True)
+            )
             drawn = correlation(*sums).view(-1, lags, self._draws)
             r[start : start + step], peaks[start : start + step] = drawn[..., 0], drawn.amax(1)
         found = {"r": r, "fold_r": fold_r.view(channels, lags, FOLDS).mT, "peaks": peaks}

@@ -31,7 +31,9 @@ def onset_counts(at: np.ndarray, onsets: np.ndarray, centres: np.ndarray) -> np.
     return (np.diff(ramps, 2, axis=1) / width).round(4)
 
 
-def trailing_counts(at: np.ndarray, onsets: np.ndarray, spans: Sequence[float], weights: np.ndarray | None = None) -> np.ndarray:
+def trailing_counts(
+    at: np.ndarray, onsets: np.ndarray, spans: Sequence[float], weights: np.ndarray | None = None
+) -> np.ndarray:
     """(moment, span): the onsets, or their weights, in the last so many seconds, the moment's own included."""
     order = np.argsort(onsets, kind="stable")
     running = np.concatenate([[0], np.cumsum(np.ones(len(onsets)) if weights is None else weights[order])])

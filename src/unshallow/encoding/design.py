@@ -16,7 +16,7 @@ _BLOCK_SECONDS = 36
 _FEWEST_BLOCKS = 15  # with fewer, signs repeat so often that no p-value survives a correction
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     """One participant's events in clock order. `order` takes the caller's rows to that order."""
 
@@ -81,10 +81,13 @@ def make_design(
         duration = sum(np.ptp(all_onsets[all_stimuli == code]) for code in np.unique(all_stimuli))
         blocks = FOLDS * int(np.clip(round(max(duration / _BLOCK_SECONDS, len(moments) / 50) / FOLDS), 4, 8))
     if not _FEWEST_BLOCKS <= blocks <= 200:
-        raise UnshallowError(f"blocks must be {_FEWEST_BLOCKS} to 200; got {blocks}. Too few blocks cannot give a small p.")
+        raise UnshallowError(
+            f"blocks must be {_FEWEST_BLOCKS} to 200; got {blocks}. Too few blocks cannot give a small p."
+        )
     if len(moments) < blocks:
         raise UnshallowError(
-            f"{len(moments)} distinct moments (or sentences) cannot fill {blocks} blocks, and too few blocks cannot give a small p."
+            f"{len(moments)} distinct moments (or sentences) cannot fill {blocks} blocks, and too few blocks cannot "
+            "give a small p."
         )
     clock = onsets + stride * stimulus
     order = np.lexsort((run, clock))
@@ -93,10 +96,13 @@ def make_design(
     fold = block * FOLDS // blocks
     if len(np.unique(block)) < _FEWEST_BLOCKS or len(np.unique(fold)) < FOLDS:
         raise UnshallowError(
-            f"the events fall in only {len(np.unique(block))} of {blocks} blocks and {len(np.unique(fold))} of {FOLDS} folds. "
+            f"the events fall in only {len(np.unique(block))} of {blocks} blocks and {len(np.unique(fold))} of "
+            f"{FOLDS} folds. "
             "Too few blocks cannot give a small p. Trim the word table to the part that was recorded."
         )
-    training = np.array([(clock < clock[fold == k][0] - gap) | (clock > clock[fold == k][-1] + gap) for k in range(FOLDS)])
+    training = np.array(
+        [(clock < clock[fold == k][0] - gap) | (clock > clock[fold == k][-1] + gap) for k in range(FOLDS)]
+    )
     centred = covariates[order] - covariates.mean(0)
     design = Design(order, block, blocks, training, run[order], centred.astype(float))
     _require_room(design, gap)
@@ -107,7 +113,10 @@ def _require_room(design: Design, gap: float) -> None:
     nuisance = design.nuisance
     for part, rows in [("test", rows) for rows in design.testing] + [("training", rows) for rows in design.training]:
         count = int(rows.sum())
-        if count < nuisance.shape[1] + 4 and count < (rank := np.linalg.matrix_rank(nuisance[rows]) if count else 0) + 4:
+        if (
+            count < nuisance.shape[1] + 4
+            and count < (rank := np.linalg.matrix_rank(nuisance[rows]) if count else 0) + 4
+        ):
             advice = f" The gap is {gap:g}: are the onsets in seconds?" if part == "training" else ""
             raise UnshallowError(f"a fold's {part} part has {count} events, too few beside {rank} covariates.{advice}")
 

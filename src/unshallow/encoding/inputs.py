@@ -1,6 +1,7 @@
 """Features and responses as tensors, in the design's order."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from unshallow.encoding.design import Design
 from unshallow.errors import UnshallowError
-from unshallow.numerics.ridge import Features, Split, standardised
+from unshallow.numerics.ridge import Features, Split, orthonormal, standardised
 
 
 def feature_tensors(
@@ -16,15 +17,35 @@ def feature_tensors(
 ) -> Features:
     levels = {}
     for level, values in features.items():
-        levels[level] = standardised(torch.from_numpy(np.asarray(values[design.order], float)), components).to(device, dtype)
+        levels[level] = standardised(torch.from_numpy(np.asarray(values[design.order], float)), components).to(
+            device, dtype
+        )
         if not levels[level].shape[1]:
             raise UnshallowError(f"the features of {level!r} are the same for every event.")
     return Features(levels)
 
 
+class Covariates:
+    """Orthonormal bases of a design's covariates: over all events, and in each fold's training and test part."""
+
+    def __init__(self, design: Design) -> None:
+        nuisance = torch.from_numpy(design.nuisance)
+        self.whole = orthonormal(nuisance)
+        self.rows = [
+            [torch.from_numpy(np.flatnonzero(part)) for part in fold]
+            for fold in zip(design.training, design.testing, strict=True)
+        ]
+        self.bases = [[orthonormal(nuisance[part]) for part in fold] for fold in self.rows]
+
+
+@lru_cache(maxsize=1)
+def covariates_of(design: Design) -> Covariates:
+    return Covariates(design)
+
+
 def split_of(features: Features, design: Design, fold: int) -> Split:
-    train, test = (torch.from_numpy(np.flatnonzero(rows[fold])) for rows in (design.training, design.testing))
-    return Split(features, torch.from_numpy(design.nuisance), train, test)
+    covariates = covariates_of(design)
+    return Split(features, covariates.bases[fold], *covariates.rows[fold])
 
 
 def response_tensor(responses: np.ndarray, design: Design, device: torch.device) -> Tensor:

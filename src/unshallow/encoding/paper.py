@@ -66,12 +66,13 @@ def score_paper(
         grid = np.array([penalty]) if penalty else penalty_grid(both.shape[1])
         chosen, evidence = _choose(both, responses, design, torch.tensor(grid).to(responses), seed)
         wide = both.shape[1] > design.training.sum(1).min() / 2
-        return (_kernel_refit if wide else _gram_refit)(columns, rates, responses, design, chosen), chosen, evidence
+        return ((_kernel_refit if wide else _gram_refit)(columns, rates, responses, design, chosen), chosen, evidence)
 
     unshuffled = torch.arange(events, device=embedding.device)
     word_rate = tuned(embedding[:, :0])[0](unshuffled) if rates.shape[1] else responses.new_zeros(FOLDS, 1)
     refit, chosen, evidence = tuned(embedding)
-    peaks, found = [], {}
+    found: dict[str, Tensor] = {}
+    peaks = []
     with tracking("Shuffling", 1 + surrogates) as advance:
         for order in shuffles(events, surrogates, seed):
             by_fold = refit(torch.as_tensor(order, device=embedding.device))
@@ -133,7 +134,12 @@ def _gram_refit(embedding: Tensor, rates: Tensor, responses: Tensor, design: Des
         scores = []
         for fold, (test, gap) in enumerate(zip(tests, gaps, strict=True)):
             total = columns[design.training[fold]].sum(0)
-            gram = all_gram - grams[fold] - columns[gap].T @ columns[gap] - torch.outer(total, total) / design.training[fold].sum()
+            gram = (
+                all_gram
+                - grams[fold]
+                - columns[gap].T @ columns[gap]
+                - torch.outer(total, total) / design.training[fold].sum()
+            )
             cross = torch.sub(all_cross, crosses[fold], out=crosses[fold])
             cross.addr_(total.float().to(cross), means[fold], alpha=-1)
             if len(gap):

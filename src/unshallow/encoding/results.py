@@ -26,7 +26,9 @@ def by_fold(folds: Sequence[Arrays], name: str, level: int) -> np.ndarray:
     return np.stack([fold[name][:, level] for fold in folds], axis=1)
 
 
-def joint_scores(folds: Sequence[Arrays], design: Design, lags: np.ndarray, surrogates: int, seed: int) -> dict[str, np.ndarray]:
+def joint_scores(
+    folds: Sequence[Arrays], design: Design, lags: np.ndarray, surrogates: int, seed: int
+) -> dict[str, np.ndarray]:
     """Pool the folds' joint models. A surrogate flips the sign of each block's gain."""
     if "gain" not in folds[0]:
         return {}
@@ -58,18 +60,22 @@ def assemble(levels: Mapping[str, Arrays], joint: Arrays, lags: np.ndarray, prot
         tests["responsive"] = tests["z_score"] > threshold if protocol == "paper" else tests["p_fwer"] <= ALPHA
         if joint:
             tests |= _unique(joint, rivals.index(level) if level in rivals else None)
-        variables = {name: (["channel", *rest], scores[name]) for name, rest in dimensions.items()}
-        parts.append(xr.Dataset(variables | {name: (["channel"], values) for name, values in tests.items()}))
-    result = xr.concat(parts, "level").assign_coords(level=list(levels), lag=lags, fold=range(FOLDS))
-    result = result.assign({name: ("channel", joint[name]) for name in ("joint_r", "full_r2", "shallow_r2") if name in joint})
-    surrogates = scores["peaks"].shape[1] - 1
-    return result.assign_attrs(format=FORMAT, protocol=protocol, surrogates=surrogates, seed=seed)
+        parts.append({name: scores[name] for name in dimensions} | tests)
+    variables = {
+        name: (["level", "channel", *dimensions.get(name, [])], np.stack([part[name] for part in parts]))
+        for name in parts[0]
+    }
+    variables |= {name: (["channel"], joint[name]) for name in ("joint_r", "full_r2", "shallow_r2") if name in joint}
+    described = {"format": FORMAT, "protocol": protocol, "surrogates": scores["peaks"].shape[1] - 1, "seed": seed}
+    return xr.Dataset(variables, {"level": list(levels), "lag": lags, "fold": range(FOLDS)}, described)
 
 
 def _unique(joint: Arrays, rival: int | None) -> dict[str, np.ndarray]:
     if rival is None:
         names = ("unique_gain", "unique_lag", "unique_p", "unique_p_fwer")
-        return dict.fromkeys(names, np.full(len(joint["gains"]), np.nan)) | {"unique": np.zeros(len(joint["gains"]), bool)}
+        return dict.fromkeys(names, np.full(len(joint["gains"]), np.nan)) | {
+            "unique": np.zeros(len(joint["gains"]), bool)
+        }
     gains = joint["gains"][:, rival]
     tests = significance(gains)
     return {

@@ -18,7 +18,9 @@ class Screen:
         count = max(1, min(_DIRECTIONS, len(split.train) // (3 * max(len(rivals), 4))))
         bases = {level: _leading(split.divide(values)[0], count) for level, values in levels.items()}
         self._stacked = torch.cat(list(bases.values()), dim=1)
-        rows = dict(zip(levels, torch.eye(self._stacked.shape[1]).split([b.shape[1] for b in bases.values()]), strict=True))
+        rows = dict(
+            zip(levels, torch.eye(self._stacked.shape[1]).split([b.shape[1] for b in bases.values()]), strict=True)
+        )
         self._readouts = [row.to(self._stacked) for row in rows.values()]
         if rivals:
             # A strong level leaks into the others, so each rival is also judged by what it adds to the rest.
@@ -27,7 +29,9 @@ class Screen:
             inverse = chosen.T @ torch.linalg.inv(gram + 1e-3 * torch.eye(len(gram))) @ chosen
             for own in (rows[level].double() for level in rivals):
                 lower = torch.linalg.cholesky(own @ inverse @ own.T)
-                self._readouts.append(torch.linalg.solve_triangular(lower, own @ inverse, upper=False).float().to(self._stacked))
+                self._readouts.append(
+                    torch.linalg.solve_triangular(lower, own @ inverse, upper=False).float().to(self._stacked)
+                )
 
     def lags(self, responses: Tensor, lags: int) -> Tensor:
         """(level, then rival; channel) from training responses (train, channel * lag) without covariates."""
@@ -38,7 +42,9 @@ class Screen:
 
 def _leading(features: Tensor, count: int) -> Tensor:
     """An orthonormal basis near the leading principal components, by subspace iteration."""
-    start = torch.randn(features.shape[1], min(count, features.shape[1]), generator=torch.Generator().manual_seed(0))
+    if features.shape[1] <= count:
+        return torch.linalg.qr(features).Q
+    start = torch.randn(features.shape[1], count, generator=torch.Generator().manual_seed(0))
     basis = torch.linalg.qr(features @ start.to(features)).Q
     for _ in range(2):
         basis = torch.linalg.qr(features @ torch.linalg.qr(features.T @ basis).Q).Q

@@ -65,7 +65,7 @@ class Lattice:
             for (walk, able, points), outcome in zip(steps, answers, strict=True):
                 better = outcome[:, 0] < walk.outcome[able, 0]
                 moved = able[better]
-                walk.point[moved], walk.outcome[moved], walk.moving[moved] = points[better], outcome[better], True
+                walk.point[moved], walk.outcome[moved], walk.moving[moved] = (points[better], outcome[better], True)
 
     def _answer(self, asked: np.ndarray) -> np.ndarray:
         distinct, inverse = np.unique(asked, axis=0, return_inverse=True)
@@ -77,7 +77,9 @@ class Lattice:
         """(target, 3 + block): inner error; held-out `y.p` and `p.p`; held-out squared error by block."""
         penalties = {level: float(self.penalty(np.array(point), level)) for level in self._top}
         columns = torch.as_tensor(targets, device=self._train.device)
-        inner, predicted = self._split.validate({k: v for k, v in penalties.items() if v < np.inf}, self._train[:, columns])
+        inner, predicted = self._split.validate(
+            {k: v for k, v in penalties.items() if v < np.inf}, self._train[:, columns]
+        )
         observed = self._test[:, columns]
         sums = torch.stack([inner, (observed * predicted).sum(0), predicted.square().sum(0)])
         return torch.cat([sums, self._test_blocks @ (observed - predicted).square()]).T.cpu().numpy()

@@ -12,7 +12,6 @@ from unshallow.encoding.search import Lattice, Walk
 from unshallow.numerics.ridge import Features, Split, without
 
 
-
 def tune_fold(
     features: Features, design: Design, batches: Iterable[np.ndarray], fold: int, unique: bool, penalty: float | None
 ) -> dict[str, np.ndarray]:

@@ -65,9 +65,7 @@ class Network:
                 if last_only:
                     # The one output position broadcasts over the residual stream.
                     feed_forward = self.blocks[deepest - 1].get_submodule("mlp")
-                    hooks.enter_context(
-                        feed_forward.register_forward_pre_hook(lambda _, x: (x[0][:, -1:], *x[1:]))
-                    )
+                    hooks.enter_context(feed_forward.register_forward_pre_hook(lambda _, x: (x[0][:, -1:], *x[1:])))
                 inputs = {name: value.to(self.device) for name, value in inputs.items()}
                 self.body(input_ids=ids, use_cache=False, **inputs)
         if len({state.shape for state in found.values()}) > 1:

@@ -43,9 +43,7 @@ def load_body(source: ModelSource, device: torch.device, attention: str | None) 
             model = AutoModelForCausalLM.from_config(config, trust_remote_code=source.trust_remote_code, **options)
         return _spread(model, device).base_model.eval()
     device_map = "auto" if device == torch.device("cuda") else device
-    model, found = _pretrained(
-        AutoModelForCausalLM, source, device_map=device_map, output_loading_info=True, **options
-    )
+    model, found = _pretrained(AutoModelForCausalLM, source, device_map=device_map, output_loading_info=True, **options)
     if missing := sorted(key for key in found["missing_keys"] if key.startswith(model.base_model_prefix)):
         raise UnshallowError(f"{source.name} lacks weights of a causal language model: {listing(missing)}.")
     return model.base_model.eval()

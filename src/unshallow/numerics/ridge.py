@@ -5,7 +5,7 @@ The covariates C are projected out of the training part and the test part separa
 on the features' Gram matrix or on the events' kernel, whichever is smaller.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import torch
@@ -46,10 +46,12 @@ class Features:
 
 
 class Split:
-    def __init__(self, features: Features, covariates: Tensor, train: Tensor, test: Tensor) -> None:
+    """`bases` are orthonormal bases of the covariates, on the `train` rows and on the `test` rows."""
+
+    def __init__(self, features: Features, bases: Sequence[Tensor], train: Tensor, test: Tensor) -> None:
         like = next(iter(features.levels.values()))
         self.features = features
-        self.train_basis, self.test_basis = (orthonormal(covariates[rows]).to(like) for rows in (train, test))
+        self.train_basis, self.test_basis = (basis.to(like) for basis in bases)
         self.train, self.test = train.to(like.device), test.to(like.device)
         self._parts: dict[str, tuple[Tensor, Tensor]] = {}
         self._kernels: dict[str, tuple[Tensor, Tensor]] = {}
@@ -120,7 +122,9 @@ class Split:
         left_out = torch.linalg.solve(blocks - 0.999 * covariates @ covariates.mT, _chunks(residuals, size))
         return left_out.square().sum((0, 1)), predictions
 
-    def _fit_kernel(self, penalties: Mapping[str, float], responses: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _fit_kernel(
+        self, penalties: Mapping[str, float], responses: Tensor, size: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
         square = responses.new_zeros(len(responses), len(responses))
         for level, penalty in penalties.items():
             square.add_(self.kernels(level)[0], alpha=1 / penalty)
@@ -142,7 +146,7 @@ class Split:
         projected = whitened.T @ responses
         chunks = _chunks(whitened, size)
         predictions = test @ torch.linalg.solve_triangular(lower.T, projected, upper=True)
-        return responses - whitened @ projected, torch.eye(size).to(responses) - chunks @ chunks.mT, predictions
+        return (responses - whitened @ projected, torch.eye(size).to(responses) - chunks @ chunks.mT, predictions)
 
 
 def _cholesky(square: Tensor, ridge: float | Tensor) -> Tensor:

@@ -119,7 +119,9 @@ def _is_labelled(names: Any) -> bool:
 
 def _item(record: Mapping[str, Any], default_task: str) -> Item:
     if "prefix_acceptable" in record:
-        good, bad = (f"{record[f'prefix_{side}']} {record['property_phrase']}" for side in ("acceptable", "unacceptable"))
+        good, bad = (
+            f"{record[f'prefix_{side}']} {record['property_phrase']}" for side in ("acceptable", "unacceptable")
+        )
         group = f"{record.get('acceptable_concept', good)} {record.get('property', '')}"
         return Item(good, bad, record.get("negative_sample_type", default_task), group)
     if "option1" in record:
@@ -130,7 +132,9 @@ def _item(record: Mapping[str, Any], default_task: str) -> Item:
         return Item(good, bad, "winogrande", record["qID"].partition("-")[0])
     if "UID" in record:
         return Item(record["sentence_good"], record["sentence_bad"], record["UID"], blimp=True)
-    return _own_item({plain(name): "" if cell is None else str(cell).strip() for name, cell in record.items()}, default_task)
+    return _own_item(
+        {plain(name): "" if cell is None else str(cell).strip() for name, cell in record.items()}, default_task
+    )
 
 
 def _own_item(cells: dict[str, str], default_task: str) -> Item:

@@ -44,7 +44,9 @@ def describe(
             raise UnshallowError(f"{tables[0]} names none of the channels of {path} ({listing(channels.channel)}).")
         for column in ("type", "left_out"):
             known = stated[column].to_dict()
-            channels[column] = [known.get(name) or own for name, own in zip(channels.channel, channels[column], strict=True)]
+            channels[column] = [
+                known.get(name) or own for name, own in zip(channels.channel, channels[column], strict=True)
+            ]
         absent.append(stated[~stated.index.isin(channels.channel)].replace({"left_out": {"": "not in the recording"}}))
     if positions := electrodes or best_positions(sidecars(path, "electrodes.tsv")):
         located = read_electrodes(positions, participant, "MNI" if electrodes else "unknown")
@@ -52,7 +54,9 @@ def describe(
         joined = channels[inside].drop(columns=["x", "y", "z", "space"]).join(located, on="channel")
         channels = pd.concat([joined, channels[~inside]]).sort_index().fillna({"space": ""})
     channels = choose_channels(channels, path, names, types)
-    channels = pd.concat([channels, *(table.rename_axis("channel").reset_index() for table in absent)], ignore_index=True)
+    channels = pd.concat(
+        [channels, *(table.rename_axis("channel").reset_index() for table in absent)], ignore_index=True
+    )
     files = tuple(Path(name) for name in raw.filenames if name)
     simulated = raw.info["description"] == SIMULATED
     return Header(channels, int(raw.n_times), rate, _bad_spans(raw, path), _line_frequency(raw, path), files, simulated)
@@ -73,22 +77,32 @@ def sensor_frame(info: Any, path: Path, samples: float) -> pd.DataFrame:
         known = {name.lower(): place for name, place in standard.items()}
         places = np.array([known.get(name.lower(), [np.nan] * 3) for name in info["ch_names"]])
     frames = mne.io.constants.FIFF
-    in_mni = np.array([c["coord_frame"] in (frames.FIFFV_MNE_COORD_MNI_TAL, frames.FIFFV_MNE_COORD_FS_TAL) for c in info["chs"]])
+    in_mni = np.array(
+        [c["coord_frame"] in (frames.FIFFV_MNE_COORD_MNI_TAL, frames.FIFFV_MNE_COORD_FS_TAL) for c in info["chs"]]
+    )
     channels[["x", "y", "z"]] = 1000 * places
     channels["space"] = np.where(np.isnan(places).any(1), "", np.where(in_mni, "MNI", "head"))
     return channels
 
 
-def choose_channels(channels: pd.DataFrame, path: object, names: Sequence[str] | None, types: Sequence[str] | None) -> pd.DataFrame:
+def choose_channels(
+    channels: pd.DataFrame, path: object, names: Sequence[str] | None, types: Sequence[str] | None
+) -> pd.DataFrame:
     if unknown := [name for name in names or [] if name not in set(channels.channel)]:
         raise UnshallowError(f"{path} has no channel {unknown[0]!r}. {suggest(unknown[0], channels.channel)}")
     inside = channels["type"].isin(INTRACRANIAL).any()  # then scalp leads are the clinic's, not the study's
     wanted = channels["type"].isin(types or (INTRACRANIAL if inside else SCALP))
-    reason = np.where(channels.channel.isin(names), "", "not chosen") if names else np.where(wanted, "", "of type " + channels["type"])
+    reason = (
+        np.where(channels.channel.isin(names), "", "not chosen")
+        if names
+        else np.where(wanted, "", "of type " + channels["type"])
+    )
     channels = channels.assign(left_out=channels.left_out.where(channels.left_out != "", reason))
     if (channels.left_out != "").all():
         found = listing(sorted(set(channels["type"])))
-        raise UnshallowError(f"{path} has no good channel of a wanted type; it has {found}. Set `channel_types` or `channels`.")
+        raise UnshallowError(
+            f"{path} has no good channel of a wanted type; it has {found}. Set `channel_types` or `channels`."
+        )
     return channels
 
 
@@ -103,7 +117,10 @@ def _bad_spans(raw: Any, path: Path) -> np.ndarray:
             labels += table.trial_type.tolist()
             starts.append(numbers(table.onset, events))
             lengths.append(np.nan_to_num(numbers(table.duration, events)))
-    start, bad = np.concatenate(starts), np.array([label.lower().startswith(("bad", "edge")) for label in labels], bool)
+    start, bad = (
+        np.concatenate(starts),
+        np.array([label.lower().startswith(("bad", "edge")) for label in labels], bool),
+    )
     return np.column_stack([start, start + np.concatenate(lengths)])[bad]
 
 

@@ -13,7 +13,9 @@ def lag_grid(window: tuple[float, float], rate: float) -> np.ndarray:
     count = round((window[1] - window[0]) * rate)
     refuse_past(4096, count, "lags (the window's length × rate)")
     if count < 1:
-        raise UnshallowError(f"the window {list(window)} holds no lag at {rate:g} Hz. It runs from its first number to its second.")
+        raise UnshallowError(
+            f"the window {list(window)} holds no lag at {rate:g} Hz. It runs from its first number to its second."
+        )
     return window[0] + np.arange(count) / rate
 
 
@@ -30,10 +32,14 @@ def far_outside(times: np.ndarray, duration: float) -> np.ndarray:
     return (times < -_FAR) | (times > duration + _FAR)
 
 
-def clock_mismatch(times: np.ndarray, far: np.ndarray, duration: float, words: object, recording: object) -> UnshallowError:
+def clock_mismatch(
+    times: np.ndarray, far: np.ndarray, duration: float, words: object, recording: object
+) -> UnshallowError:
     return UnshallowError(
-        f"the clocks do not fit: {words} runs from {np.nanmin(times):,.0f} to {np.nanmax(times):,.0f} s on the clock of "
-        f"{recording}, which lasts {duration:,.0f} s, so {far.sum():,} words lie far outside it. Check the offset, and that "
+        f"the clocks do not fit: {words} runs from {np.nanmin(times):,.0f} to {np.nanmax(times):,.0f} s on the clock "
+        "of "
+        f"{recording}, which lasts {duration:,.0f} s, so {far.sum():,} words lie far outside it. Check the offset, "
+        "and that "
         "the times are seconds, not milliseconds. If only part of the story was recorded, set `partial` to true."
     )
 

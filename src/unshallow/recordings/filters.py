@@ -13,7 +13,9 @@ def decimation(rate: float, epoch_rate: float) -> int:
     return max(1, int(rate / (_OVERSAMPLING * epoch_rate)))
 
 
-def prepare(samples: np.ndarray, rate: float, epoch_rate: float, band: tuple[float, float] | None, notches: list[float]) -> np.ndarray:
+def prepare(
+    samples: np.ndarray, rate: float, epoch_rate: float, band: tuple[float, float] | None, notches: list[float]
+) -> np.ndarray:
     """(channel, sample) to float32 at `rate / decimation`, with nothing above half the epochs' rate.
 
     With a `band`, that is the Hilbert envelope after notches and a fourth-order Butterworth run both ways.
@@ -23,7 +25,9 @@ def prepare(samples: np.ndarray, rate: float, epoch_rate: float, band: tuple[flo
     length = step * fft.next_fast_len(-(-(count + 2 * lead) // step), real=True)
     frequencies = fft.rfftfreq(length, 1 / rate)
     kept = frequencies[: length // step // 2 + 1]
-    low_pass = np.sin(np.pi / 2 * np.clip((1 - kept / (epoch_rate / 2)) / 0.15, 0, 1)) ** 2 if epoch_rate < rate else 1.0
+    low_pass = (
+        np.sin(np.pi / 2 * np.clip((1 - kept / (epoch_rate / 2)) / 0.15, 0, 1)) ** 2 if epoch_rate < rate else 1.0
+    )
     gain = _band_gain(frequencies, rate, band, notches) if band else None
     prepared = np.empty((len(samples), -(-count // step)), np.float32)
     for row, values in zip(prepared, samples, strict=True):

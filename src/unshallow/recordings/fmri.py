@@ -12,8 +12,8 @@ from scipy import sparse
 from unshallow.errors import UnshallowError, blaming, refuse_past
 from unshallow.recordings.anatomy import read_labels
 from unshallow.recordings.header import Header, channel_frame
-from unshallow.recordings.matrices import read_matrix
 from unshallow.recordings.layout import is_nifti
+from unshallow.recordings.matrices import read_matrix
 
 RESPONSE_SECONDS = 32.0
 MAX_GRID = 100_000_000
@@ -28,7 +28,9 @@ def describe(path: Path, names: Sequence[str] | None, mask: Path | None, atlas: 
     image, voxels, owners, channels = _channels(path, mask, atlas)
     places = np.column_stack([*voxels, np.ones(len(owners))]) @ image.affine[:3].T
     channels[["x", "y", "z"]] = pd.DataFrame(places).groupby(owners).mean().to_numpy()
-    channels["space"] = "MNI" if int(image.header["sform_code"]) == _MNI_CODE or "mni" in path.name.lower() else "native"
+    channels["space"] = (
+        "MNI" if int(image.header["sform_code"]) == _MNI_CODE or "mni" in path.name.lower() else "native"
+    )
     if not atlas:
         channels[["i", "j", "k"]] = np.column_stack(voxels)
     return Header(channels, image.shape[3])
@@ -52,7 +54,9 @@ def read_series(path: Path, names: Sequence[str] | None, mask: Path | None, atla
     return series.T
 
 
-def _channels(path: Path, mask: Path | None, atlas: Path | None) -> tuple[Any, tuple[np.ndarray, ...], np.ndarray, pd.DataFrame]:
+def _channels(
+    path: Path, mask: Path | None, atlas: Path | None
+) -> tuple[Any, tuple[np.ndarray, ...], np.ndarray, pd.DataFrame]:
     """The image, the voxels in use, the channel of each, and the channels."""
     import nibabel
 
@@ -100,7 +104,9 @@ def read_confounds(path: Path, names: Sequence[str] | None, volumes: int) -> np.
     return (table - table.mean()).fillna(0).to_numpy()
 
 
-def carry(values: np.ndarray, onsets: np.ndarray, times: np.ndarray, repetition_time: float, delays: Sequence[float] | None) -> np.ndarray:
+def carry(
+    values: np.ndarray, onsets: np.ndarray, times: np.ndarray, repetition_time: float, delays: Sequence[float] | None
+) -> np.ndarray:
     """Word values (word, dim) onto volume `times`: by Glover's haemodynamic response, or one copy for each delay."""
     timed = np.flatnonzero(np.isfinite(onsets))
     timed = timed[np.argsort(onsets[timed], kind="stable")]
@@ -114,7 +120,9 @@ def carry(values: np.ndarray, onsets: np.ndarray, times: np.ndarray, repetition_
 
     if delays:  # each word is shared between the two volumes nearest its delayed onset
         step = repetition_time
-        return np.hstack([weighted(d - step, d + step, lambda since, d=d: 1 - np.abs(since - d) / step) for d in delays])
+        return np.hstack(
+            [weighted(d - step, d + step, lambda since, d=d: 1 - np.abs(since - d) / step) for d in delays]
+        )
     from nilearn.glm.first_level import glover_hrf
 
     response = glover_hrf(1.0, oversampling=50, time_length=RESPONSE_SECONDS)

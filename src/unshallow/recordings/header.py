@@ -32,9 +32,13 @@ class Header:
 
 def channel_frame(names: list[str], kind: str | list[str], path: Path, samples: float) -> pd.DataFrame:
     refuse_past(MAX_NUMBERS, len(names) * samples, f"{path}: channels × samples")
-    table = pd.DataFrame({"channel": names, "type": kind, "left_out": "", "x": np.nan, "y": np.nan, "z": np.nan, "space": ""})
+    table = pd.DataFrame(
+        {"channel": names, "type": kind, "left_out": "", "x": np.nan, "y": np.nan, "z": np.nan, "space": ""}
+    )
     if table.channel.duplicated().any():
-        raise UnshallowError(f"{path}: more than one channel is named {listing(table.channel[table.channel.duplicated()])}.")
+        raise UnshallowError(
+            f"{path}: more than one channel is named {listing(table.channel[table.channel.duplicated()])}."
+        )
     return table
 
 

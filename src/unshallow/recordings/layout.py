@@ -42,7 +42,9 @@ def matches(pattern: Path) -> list[Path]:
             raise UnshallowError(f"{pattern} does not exist.")
         return [pattern]
     root = next(parent for parent in pattern.parents if parent.is_dir())  # whose own name may hold a bracket
-    found = sorted(root / name for name in glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
+    # Unlike pathlib's, this glob skips hidden files, such as the ones that macOS leaves on shared disks.
+    names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    found = sorted(root / name for name in names)
     if not found:
         raise UnshallowError(f"no file matches {pattern}.")
     return found
@@ -51,7 +53,9 @@ def matches(pattern: Path) -> list[Path]:
 def data_files(pattern: Path, task: str | None) -> list[Path]:
     """The files of a pattern or a BIDS root. A FIF file's later parts are read through its first."""
     found = _bids_files(pattern, task) if (pattern / "dataset_description.json").is_file() else matches(pattern)
-    return [path for path in found if entities(path).get("split", "1").lstrip("0") == "1" and not _continues(path, found)]
+    return [
+        path for path in found if entities(path).get("split", "1").lstrip("0") == "1" and not _continues(path, found)
+    ]
 
 
 def _continues(path: Path, others: list[Path]) -> bool:
@@ -104,9 +108,15 @@ def partner(pattern: Path, data: Path, participant: str) -> Path:
     if not is_pattern(pattern):
         return found[0]
     best = max(_fits(path, data) for path in found)
-    fitting = [p for p in found if (_fits(p, data) == best if best > 0 else _fits(p, data) == 0 and participant_of(p, pattern) == participant)]
+    fitting = [
+        p
+        for p in found
+        if (_fits(p, data) == best if best > 0 else _fits(p, data) == 0 and participant_of(p, pattern) == participant)
+    ]
     if len(fitting) != 1:
-        raise UnshallowError(f"{len(fitting)} files of {pattern} go with {data}, and exactly one must. {listing(fitting)}")
+        raise UnshallowError(
+            f"{len(fitting)} files of {pattern} go with {data}, and exactly one must. {listing(fitting)}"
+        )
     return fitting[0]
 
 

@@ -36,7 +36,9 @@ def read_matrix(path: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
         table, header = _from_text(path)
     if header is None:
         if names and len(names) != table.shape[1]:
-            raise UnshallowError(f"{path} has {table.shape[1]} columns and no header, but {len(names)} names are given for them.")
+            raise UnshallowError(
+                f"{path} has {table.shape[1]} columns and no header, but {len(names)} names are given for them."
+            )
         return table.set_axis(list(names or map(str, range(1, table.shape[1] + 1))), axis=1)
     if not names:
         return table
@@ -46,7 +48,11 @@ def read_matrix(path: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
 
 
 def _from_text(path: Path) -> tuple[pd.DataFrame, list[str] | None]:
-    lines = {n: line for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;") and not line.startswith("#")}
+    lines = {
+        n: line
+        for n, line in enumerate(read_text(path).split("\n"), 1)
+        if line.strip(" \t,;") and not line.startswith("#")
+    }
     if not lines:
         raise UnshallowError(f"{path} is empty.")
 
@@ -62,18 +68,38 @@ def _from_text(path: Path) -> tuple[pd.DataFrame, list[str] | None]:
     separator = separator or next((s for s in "\t;," if s in middle), "\t")
     rows = {number: cells(line, separator) for number, line in lines.items()}
     width = max(len(row) for row in list(rows.values())[len(rows) // 2 :])
-    first = next((n for n, row in rows.items() if numeric(row) and all(_NUMBER.fullmatch(c) or c.lower() in MISSING for c in row[width > 1 :]) and 2 * len(row) > width), None)
+    first = next(
+        (
+            n
+            for n, row in rows.items()
+            if numeric(row)
+            and all(_NUMBER.fullmatch(c) or c.lower() in MISSING for c in row[width > 1 :])
+            and 2 * len(row) > width
+        ),
+        None,
+    )
     if first is None:
         raise UnshallowError(f"{path} holds no row of numbers.")
     above = [row for number, row in rows.items() if number < first]
     body = {number: row for number, row in rows.items() if number >= first}
-    if width > 2 and [cell for cell in body[first] if cell] in ([str(i + start) for i in range(width - skip)] for start in (0, 1) for skip in (0, 1)):
+    if width > 2 and [cell for cell in body[first] if cell] in (
+        [str(i + start) for i in range(width - skip)] for start in (0, 1) for skip in (0, 1)
+    ):
         above.append(body.pop(first))  # columns that are merely numbered
     header = above[-1] if above and (len(above[-1]) > 1 or width == 1) else None
     if above and numeric(above[-1]) and not all(cell.isdigit() or not _NUMBER.fullmatch(cell) for cell in above[-1]):
         raise UnshallowError(f"{path}, line {first - 1}: a row of numbers holds text ({' '.join(above[-1])[:60]!r}).")
-    if above and header is None and separator == "," and width == 2 and all(re.fullmatch(r"-?\d+", c) for c in body[first]):
-        raise UnshallowError(f"{path}, line {first}: {lines[first]!r} may be one number with a decimal comma, or two. Use decimal points.")
+    if (
+        above
+        and header is None
+        and separator == ","
+        and width == 2
+        and all(re.fullmatch(r"-?\d+", c) for c in body[first])
+    ):
+        raise UnshallowError(
+            f"{path}, line {first}: {lines[first]!r} may be one number with a decimal comma, or two. Use decimal "
+            "points."
+        )
     width = len(header) if header else width
     for number, row in body.items():
         if len(row) > width or (len(row) < width and separator == " "):
@@ -83,7 +109,9 @@ def _from_text(path: Path) -> tuple[pd.DataFrame, list[str] | None]:
     kept = [at for at, name in enumerate(names) if plain(name) not in _NOT_DATA]
     if not kept or text.empty:
         raise UnshallowError(f"{path} holds no column of data.")
-    table = pd.DataFrame(np.column_stack([numbers(text[at].rename(names[at]), path) for at in kept]), columns=[names[at] for at in kept])
+    table = pd.DataFrame(
+        np.column_stack([numbers(text[at].rename(names[at]), path) for at in kept]), columns=[names[at] for at in kept]
+    )
     return table, header and list(table.columns)
 
 

@@ -44,9 +44,13 @@ def word_epochs(
         reasons, channels = epoch_faults(times, window, duration, header.bad_spans), header.channels
         limits = check_band(band, header.rate, path.name)
         rereference = bool(limits) and channels["type"].isin(INTRACRANIAL).any()
-        found = read_signals(recording, header.used, header.bad_spans, rate, limits, header.line_frequency, rereference, 2**32)
+        found = read_signals(
+            recording, header.used, header.bad_spans, rate, limits, header.line_frequency, rereference, 2**32
+        )
         channels.loc[channels.left_out == "", "left_out"] = found["left_out"]
-        values = cut_epochs(found["signal"][np.array(found["left_out"]) == ""], found["rate"], times[reasons == ""], lags)
+        values = cut_epochs(
+            found["signal"][np.array(found["left_out"]) == ""], found["rate"], times[reasons == ""], lags
+        )
     else:
         raise UnshallowError(f"expected an MNE Raw or Epochs, and got {type(recording).__name__}.")
     kept, used = np.flatnonzero(reasons == ""), channels.left_out == ""
@@ -54,13 +58,22 @@ def word_epochs(
         "dropped_words": {int(row): str(reasons[row]) for row in np.flatnonzero(reasons != "")},
         "dropped_channels": dict(zip(channels.channel[~used], channels.left_out[~used], strict=True)),
     }
-    labels = {"event": kept, "onset": ("event", words.onset.to_numpy(float)[kept]), "channel": channels.channel[used].tolist(), "lag": lags}
+    labels = {
+        "event": kept,
+        "onset": ("event", words.onset.to_numpy(float)[kept]),
+        "channel": channels.channel[used].tolist(),
+        "lag": lags,
+    }
     return xr.DataArray(values, labels, ("event", "channel", "lag"), "response", dropped)
 
 
-def from_epochs(epochs: Any, words: int, place: object, names: Any = None, types: Any = None) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, np.ndarray]:
+def from_epochs(
+    epochs: Any, words: int, place: object, names: Any = None, types: Any = None
+) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, np.ndarray]:
     """Values (word, channel, lag), NaN where MNE dropped the epoch; the channels; the lags; each word's fault."""
-    channels = choose_channels(sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times)), place, names, types)
+    channels = choose_channels(
+        sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times)), place, names, types
+    )
     epochs = epochs.copy().drop_bad(verbose="error")
     # Events of other kinds stay in MNE's log as ignored, and are no words.
     considered = [at for at, log in enumerate(epochs.drop_log) if "IGNORED" not in log]
@@ -69,8 +82,15 @@ def from_epochs(epochs: Any, words: int, place: object, names: Any = None, types
     elif len(considered) == words:
         rows = np.searchsorted(considered, epochs.selection)
     else:
-        raise UnshallowError(f"{place}: {len(considered)} epochs for {words} words. There must be one for each word, in text order.")
+        raise UnshallowError(
+            f"{place}: {len(considered)} epochs for {words} words. There must be one for each word, in text order."
+        )
     used = channels.channel[channels.left_out == ""].tolist()
     values = np.full((words, len(used), len(epochs.times)), np.nan)
     values[rows] = epochs.get_data(used, verbose="error")
-    return values, channels, epochs.times.copy(), np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object)
+    return (
+        values,
+        channels,
+        epochs.times.copy(),
+        np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object),
+    )

@@ -9,8 +9,8 @@ import pandas as pd
 from unshallow.errors import UnshallowError, blaming, listing
 from unshallow.files import first_of, numbers, read_table
 from unshallow.recordings.header import channel_frame
-from unshallow.recordings.matrices import read_array, read_matrix
 from unshallow.recordings.layout import is_epochs
+from unshallow.recordings.matrices import read_array, read_matrix
 from unshallow.recordings.words import COLUMNS
 
 
@@ -24,20 +24,28 @@ def read_responses(
         from unshallow.recordings.objects import from_epochs
 
         with blaming(path):
-            return from_epochs(mne.read_epochs(path, preload=False, verbose="error"), len(words), path, names, types)[:3]
+            return from_epochs(mne.read_epochs(path, preload=False, verbose="error"), len(words), path, names, types)[
+                :3
+            ]
     if path.suffix.lower() == ".npy" and read_array(path).ndim == 3:
-        raise UnshallowError(f"{path} has lags but does not say their times. Save it as MNE epochs, or pass it to `encode`.")
+        raise UnshallowError(
+            f"{path} has lags but does not say their times. Save it as MNE epochs, or pass it to `encode`."
+        )
     table = _labelled(path, words, names) if path.suffix.lower() != ".npy" else None
     table = read_matrix(path, names) if table is None else table
     if len(table) != len(words):
-        raise UnshallowError(f"{path} has {len(table):,} rows for {len(words):,} words. There must be one for each word.")
-    return table.to_numpy()[..., None], channel_frame(list(table.columns), "measure", path, len(table)), np.zeros(1)
+        raise UnshallowError(
+            f"{path} has {len(table):,} rows for {len(words):,} words. There must be one for each word."
+        )
+    return (table.to_numpy()[..., None], channel_frame(list(table.columns), "measure", path, len(table)), np.zeros(1))
 
 
 def _labelled(path: Path, words: Sequence[str], names: Sequence[str] | None) -> pd.DataFrame | None:
     """The chosen columns of a table that also lists the words; None for a table of numbers alone."""
     try:
-        table = read_table(path, lambda header: first_of(COLUMNS["word"][:3], header) or (names and first_of(names, header)), "")
+        table = read_table(
+            path, lambda header: first_of(COLUMNS["word"][:3], header) or (names and first_of(names, header)), ""
+        )
     except UnshallowError as error:
         if "found no header" in str(error):
             return None
@@ -46,10 +54,16 @@ def _labelled(path: Path, words: Sequence[str], names: Sequence[str] | None) -> 
         table = table[table[column] != ""]
         for (line, found), expected in zip(table[column].items(), words, strict=False):
             if found != expected:
-                raise UnshallowError(f"{path}, line {line}: the word is {found!r}, where the word table has {expected!r}.")
+                raise UnshallowError(
+                    f"{path}, line {line}: the word is {found!r}, where the word table has {expected!r}."
+                )
     if person := first_of(["participant", "participant_id", "subject"], table.columns):  # noqa: SIM102
         if table[person].nunique() > 1:
-            raise UnshallowError(f"{path} holds several participants in {person!r}. Give each a file, and a pattern as `data`.")
+            raise UnshallowError(
+                f"{path} holds several participants in {person!r}. Give each a file, and a pattern as `data`."
+            )
     if not names or not all(first_of([name], table.columns) for name in names):
-        raise UnshallowError(f"{path}: set `channels` to the columns that hold responses, from: {listing(table.columns, 20)}.")
+        raise UnshallowError(
+            f"{path}: set `channels` to the columns that hold responses, from: {listing(table.columns, 20)}."
+        )
     return pd.DataFrame({name: numbers(table[first_of([name], table.columns)], path) for name in names})

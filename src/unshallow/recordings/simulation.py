@@ -31,7 +31,9 @@ def invented_electrodes(participants: int, channels: int, seed: int) -> pd.DataF
     surface = np.vstack([part.coordinates for part in load_fsaverage()["pial"].parts.values()])
     outer = surface[np.linalg.norm((surface - [0, -18, 12]) / [68, 88, 62], axis=1) > 0.92]
     places = np.random.default_rng(seed).choice(outer, participants * channels, replace=False).round(1)
-    names = [(f"sub-{person + 1:02}", f"E{channel + 1}") for person in range(participants) for channel in range(channels)]
+    names = [
+        (f"sub-{person + 1:02}", f"E{channel + 1}") for person in range(participants) for channel in range(channels)
+    ]
     return pd.DataFrame(names, columns=["participant", "channel"]).assign(**dict(zip("xyz", places.T, strict=True)))
 
 
@@ -54,13 +56,20 @@ def plant(electrodes: pd.DataFrame, levels: Sequence[str], seed: int) -> pd.Data
 
 
 def simulate_signals(
-    plan: pd.DataFrame, embeddings: Mapping[str, np.ndarray], onsets: np.ndarray, samples: int, strength: float, rng: np.random.Generator
+    plan: pd.DataFrame,
+    embeddings: Mapping[str, np.ndarray],
+    onsets: np.ndarray,
+    samples: int,
+    strength: float,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """(channel, sample) for one participant: fast, slow and shared noise, with the plan's responses on top."""
     inside = np.isfinite(onsets) & (onsets >= 0) & (onsets < samples / RATE - 1)
 
     def evoked(amplitudes: np.ndarray, lag: float, width: float) -> np.ndarray:
-        impulses = np.bincount(np.rint((onsets[inside] + lag) * RATE).astype(int), amplitudes[inside], samples)[:samples]
+        impulses = np.bincount(np.rint((onsets[inside] + lag) * RATE).astype(int), amplitudes[inside], samples)[
+            :samples
+        ]
         return oaconvolve(impulses, np.exp(-0.5 * (np.arange(-RATE // 2, RATE // 2 + 1) / RATE / width) ** 2), "same")
 
     def slow(seconds: float) -> np.ndarray:
@@ -75,7 +84,11 @@ def simulate_signals(
             row += evoked(np.ones(len(onsets)), rng.uniform(0.1, 0.3), 0.12)
         if channel.level:
             values = embeddings[channel.level]
-            row += strength * evoked(zscore(values @ (rng.standard_normal(values.shape[1]) / values.std(0).clip(1e-9))), channel.lag, _BUMP_SECONDS)
+            row += strength * evoked(
+                zscore(values @ (rng.standard_normal(values.shape[1]) / values.std(0).clip(1e-9))),
+                channel.lag,
+                _BUMP_SECONDS,
+            )
     signals += 20
     return np.multiply(signals, 1e-6, out=signals)  # volts, as an envelope
 
@@ -89,7 +102,12 @@ def write_participant(root: Path, plan: pd.DataFrame, signals: np.ndarray) -> No
     with replacing(root / PODCAST_HIGH_GAMMA.replace("sub-*", person)) as temporary:
         mne.io.RawArray(signals, info, verbose="error").save(temporary, verbose="error")
     tables, space = root / person / "ieeg", f"{person}_space-MNI152NLin2009aSym"
-    write_table(plan[["channel", "x", "y", "z", "site"]].rename(columns={"channel": "name"}), tables / f"{space}_electrodes.tsv")
-    write_table(pd.DataFrame({"name": plan.channel, "type": "ECOG", "status": "good"}), tables / f"{person}_task-podcast_channels.tsv")
+    write_table(
+        plan[["channel", "x", "y", "z", "site"]].rename(columns={"channel": "name"}), tables / f"{space}_electrodes.tsv"
+    )
+    write_table(
+        pd.DataFrame({"name": plan.channel, "type": "ECOG", "status": "good"}),
+        tables / f"{person}_task-podcast_channels.tsv",
+    )
     system = {"iEEGCoordinateSystem": "MNI152NLin2009aSym", "iEEGCoordinateUnits": "mm"}
     (tables / f"{space}_coordsystem.json").write_text(json.dumps(system))

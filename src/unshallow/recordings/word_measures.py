@@ -43,7 +43,10 @@ def syllables(words: pd.DataFrame, language: str) -> np.ndarray:
     if not pyphen.language_fallback(language):
         raise UnshallowError(f"syllable_language {language!r} is unknown. {suggest(language, pyphen.LANGUAGES)}")
     dictionary = pyphen.Pyphen(lang=language)
-    return np.array([sum(1 + len(dictionary.positions(part)) for part in re.findall(r"[\w'’]+", word)) for word in words.word], float)
+    return np.array(
+        [sum(1 + len(dictionary.positions(part)) for part in re.findall(r"[\w'’]+", word)) for word in words.word],
+        float,
+    )
 
 
 BUILT_IN = {"duration": duration, "pause": pause, "position": position, "length": length}

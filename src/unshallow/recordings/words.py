@@ -17,8 +17,33 @@ MAX_WORDS = 500_000
 MAX_WORD_LENGTH = 200
 _UNITS = ("", "_s", "_sec", "_secs", "_seconds", "_ms", "_msec", "_milliseconds")
 _TIMES = {
-    "onset": ("onset", "word_onset", "start", "word_start", "start_time", "starttime", "onset_time", "onsets", "begin", "tmin", "xmin", "time"),
-    "offset": ("offset", "word_offset", "end", "word_end", "end_time", "endtime", "offset_time", "offsets", "stop", "tmax", "xmax"),
+    "onset": (
+        "onset",
+        "word_onset",
+        "start",
+        "word_start",
+        "start_time",
+        "starttime",
+        "onset_time",
+        "onsets",
+        "begin",
+        "tmin",
+        "xmin",
+        "time",
+    ),
+    "offset": (
+        "offset",
+        "word_offset",
+        "end",
+        "word_end",
+        "end_time",
+        "endtime",
+        "offset_time",
+        "offsets",
+        "stop",
+        "tmax",
+        "xmax",
+    ),
     "duration": ("duration", "word_duration", "dur"),
 }
 COLUMNS = {
@@ -79,7 +104,9 @@ def _check_times(words: pd.DataFrame, place: str, trust_unit: bool) -> None:
         )
     if (durations < -1e-6).mean() > 0.1:  # real annotations have a few such slips; many mean a wrong column
         at = durations.idxmin()
-        raise UnshallowError(f"{place} {at}: {timed.word[at]!r} ends ({timed.offset[at]:g}) before it begins ({timed.onset[at]:g}).")
+        raise UnshallowError(
+            f"{place} {at}: {timed.word[at]!r} ends ({timed.offset[at]:g}) before it begins ({timed.onset[at]:g})."
+        )
     if (steps < -_RESTART).any():
         at = steps.idxmin()
         raise UnshallowError(
@@ -104,7 +131,9 @@ def _from_table(path: Path, named: Mapping[str, str], timed: bool, time_unit: st
     table = _word_rows(table, find("word", table.columns))
     found = {role: find(role, table.columns) for role in COLUMNS}
     if missing := [named.get(role, role) for role in {"word", *named} if not found[role]]:
-        raise UnshallowError(f"{path} has no column {missing[0]!r}; it has {listing(table.columns, 12)}. Name one in `columns`.")
+        raise UnshallowError(
+            f"{path} has no column {missing[0]!r}; it has {listing(table.columns, 12)}. Name one in `columns`."
+        )
 
     def seconds(role: str) -> np.ndarray:
         if not timed or not (name := found[role]):
@@ -138,7 +167,9 @@ def _word_rows(table: pd.DataFrame, word_column: str | None) -> pd.DataFrame:
             if name != word_column and is_word.any():
                 return table[is_word]
         if name != word_column:
-            table = table[~labels.isin(["sound", "audio", "phoneme", "phonemes", "phone", "phones", "sentence", "fixation"])]
+            table = table[
+                ~labels.isin(["sound", "audio", "phoneme", "phonemes", "phone", "phones", "sentence", "fixation"])
+            ]
     if word_column in table and first_of(["duration"], table.columns):
         return table[table[word_column] != "n/a"]  # BIDS's mark for an empty cell
     return table
@@ -157,11 +188,15 @@ def _from_textgrid(path: Path, wanted: str | None) -> pd.DataFrame:
         chosen = [name for name in tiers if re.search(r"(^|[\W_])words?\W*$|^ort\b", name, re.IGNORECASE)]
         chosen = chosen or (list(tiers) if len(tiers) == 1 and "phon" not in min(tiers).lower() else [])
     if not chosen:
-        raise UnshallowError(f"{path} has no tier named {wanted or 'words'!r}. Set `tier` to one of: {listing(map(repr, tiers), 12)}.")
+        raise UnshallowError(
+            f"{path} has no tier named {wanted or 'words'!r}. Set `tier` to one of: {listing(map(repr, tiers), 12)}."
+        )
     for name in chosen:
         if not tiers[name].entries or tiers[name].entries[-1].end < tiers[name].maxTimestamp - _RESTART:
             raise UnshallowError(f"{path}: tier {name!r} stops well before its stated end. Is the file cut off?")
-    rows = sorted({(start, end, " ".join(label.split())) for name in chosen for start, end, label in tiers[name].entries})
+    rows = sorted(
+        {(start, end, " ".join(label.split())) for name in chosen for start, end, label in tiers[name].entries}
+    )
     return _numbered([(label, start, end) for start, end, label in rows if not _PAUSE.fullmatch(label)])
 
 
@@ -173,7 +208,10 @@ def _from_json(path: Path) -> pd.DataFrame:
         elif not (entries := content.get("word_segments") or content.get("words") or content.get("chunks")):
             entries = [word for segment in content["segments"] for word in segment["words"]]
         rows = [
-            (entry["word"] if "word" in entry else entry["text"], *entry.get("timestamp", (entry.get("start"), entry.get("end"))))
+            (
+                entry["word"] if "word" in entry else entry["text"],
+                *entry.get("timestamp", (entry.get("start"), entry.get("end"))),
+            )
             for entry in entries
             if entry.get("case") != "not-found-in-transcript"  # Gentle's mark for a sound between words
         ]

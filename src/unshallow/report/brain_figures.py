@@ -25,9 +25,23 @@ def _boxes(axes: Axes, table: pd.DataFrame, levels: Sequence[str], colours: Colo
     for place, level in enumerate(levels):
         if len(values := table.peak_r[table.level == level].to_numpy()):
             box = {"facecolor": colours[level] + "55", "edgecolor": colours[level]}
-            axes.boxplot(values, positions=[place], widths=0.6, patch_artist=True, showfliers=False, boxprops=box, medianprops={"color": "black"})
+            axes.boxplot(
+                values,
+                positions=[place],
+                widths=0.6,
+                patch_artist=True,
+                showfliers=False,
+                boxprops=box,
+                medianprops={"color": "black"},
+            )
             shown = values[:: -(-len(values) // 400)]
-            axes.plot(place + np.random.default_rng(0).uniform(-0.2, 0.2, len(shown)), shown, ".", color=colours[level], ms=2.5)
+            axes.plot(
+                place + np.random.default_rng(0).uniform(-0.2, 0.2, len(shown)),
+                shown,
+                ".",
+                color=colours[level],
+                ms=2.5,
+            )
             axes.plot([place - 0.3, place + 0.3], [values.mean()] * 2, color="#D55E00", lw=1)
     axes.set_xticks(range(len(levels)), [f"{level}\n{(table.level == level).sum()}" for level in levels])
     axes.set(xlim=(-0.6, len(levels) - 0.4), ylabel="Peak r")
@@ -53,15 +67,29 @@ def peak_by_level(tables: Tables, colours: Colours) -> Figure:
 
 
 def visual_cortex(tables: Tables, colours: Colours) -> Figure:
-    return _tested_boxes(selected_for_regions(people_of(tables)).query("group == 'visual'"), tables["visual_cortex"], tables, colours, True)
+    return _tested_boxes(
+        selected_for_regions(people_of(tables)).query("group == 'visual'"),
+        tables["visual_cortex"],
+        tables,
+        colours,
+        True,
+    )
 
 
-def _grouped(table: pd.DataFrame, key: str, groups: Sequence[str], tables: Tables, colours: Colours, count_people: bool = False) -> Figure:
+def _grouped(
+    table: pd.DataFrame, key: str, groups: Sequence[str], tables: Tables, colours: Colours, count_people: bool = False
+) -> Figure:
     """Peak r by level within each group, with the number of channels under each."""
     levels, per_row = tables["levels"].level.tolist(), 9
     rows = max(1, -(-len(groups) // per_row))
     long_names = max(map(len, groups), default=0) > 10
-    figure, axes = panels(1, rows, width=WIDE if len(groups) > 3 else 4.5, height=0.4 + (2.3 if rows == 1 else 1.6 + 0.5 * long_names) * rows, sharey=True)
+    figure, axes = panels(
+        1,
+        rows,
+        width=WIDE if len(groups) > 3 else 4.5,
+        height=0.4 + (2.3 if rows == 1 else 1.6 + 0.5 * long_names) * rows,
+        sharey=True,
+    )
     step, top = 0.84 / len(levels), max(table.peak_r.max(), 0.01) if len(table) else 1
     cells = dict(iter(table.groupby([key, "level"]).peak_r))
     for row, each in enumerate(axes):
@@ -69,14 +97,37 @@ def _grouped(table: pd.DataFrame, key: str, groups: Sequence[str], tables: Table
         for number, level in enumerate(levels):
             places = np.arange(len(own)) + (number - (len(levels) - 1) / 2) * step
             values = [np.asarray(cells.get((group, level), [])) for group in own]
-            each.bar(places, [part.mean() if len(part) else 0 for part in values], 0.9 * step, color=colours[level], alpha=0.45)
+            each.bar(
+                places,
+                [part.mean() if len(part) else 0 for part in values],
+                0.9 * step,
+                color=colours[level],
+                alpha=0.45,
+            )
             shown = [part[:: 1 + len(part) // 100] for part in values]
-            each.plot(np.repeat(places, [len(part) for part in shown]), np.concatenate([[], *shown]), ".", color=colours[level], ms=2)
+            each.plot(
+                np.repeat(places, [len(part) for part in shown]),
+                np.concatenate([[], *shown]),
+                ".",
+                color=colours[level],
+                ms=2,
+            )
             for place, part in zip(places, values, strict=True):
-                each.text(place, -0.05 * top, str(len(part)), ha="center", va="center", fontsize=5, color=colours[level])
+                each.text(
+                    place, -0.05 * top, str(len(part)), ha="center", va="center", fontsize=5, color=colours[level]
+                )
         people = table.groupby(key).participant.nunique()
-        names = [f"{group}\n{people.get(group, 0)} people" if count_people else group for group in own]
-        each.set_xticks(range(len(own)), names, **({"rotation": 25, "ha": "right", "fontsize": 6.5} if long_names else {}))
+        names = [
+            f"{group}\n{people.get(group, 0)} {'person' if people.get(group) == 1 else 'people'}"
+            if count_people
+            else group
+            for group in own
+        ]
+        each.set_xticks(range(len(own)), names)
+        if long_names:
+            each.tick_params("x", labelrotation=25, labelsize=6.5)
+            for label in each.get_xticklabels():
+                label.set_horizontalalignment("right")
         each.set(xlim=(-0.5, max(1, min(per_row, len(groups))) - 0.5), ylim=(-0.1 * top, 1.05 * top), ylabel="Peak r")
     if table.empty:
         nothing(axes[0])
@@ -86,7 +137,9 @@ def _grouped(table: pd.DataFrame, key: str, groups: Sequence[str], tables: Table
 
 def peak_by_participant(tables: Tables, colours: Colours) -> Figure:
     channels = people_of(tables)
-    return _grouped(channels[channels.responsive], "participant", channels.participant.unique()[:90].tolist(), tables, colours)
+    return _grouped(
+        channels[channels.responsive], "participant", channels.participant.unique()[:90].tolist(), tables, colours
+    )
 
 
 def region_groups(tables: Tables, colours: Colours) -> Figure:
@@ -113,7 +166,14 @@ def time_courses(tables: Tables, colours: Colours) -> Figure:
     _curves(axes, table, "r", colours)
     for number, (level, own) in enumerate(table.groupby("level", sort=False)):
         lags = own.lag[own.q < 0.05]
-        axes.plot(lags, np.full(len(lags), table.high.max() * (1.05 + 0.035 * number)), "x", color=colours[str(level)], ms=2.5, mew=0.6)
+        axes.plot(
+            lags,
+            np.full(len(lags), table.high.max() * (1.05 + 0.035 * number)),
+            "x",
+            color=colours[str(level)],
+            ms=2.5,
+            mew=0.6,
+        )
     if table.empty:
         nothing(axes)
     legend(figure, {level: colours[level] for level in tables["levels"].level})
@@ -153,7 +213,9 @@ def held_out_curves(tables: Tables, colours: Colours) -> Figure:
     _curves(both[0], table, "estimate", colours)
     if timed:
         peaks = tables["latencies"].query("measure == 'peak' and minus == ''")
-        _intervals(both[1], shown := peaks[peaks.level.map(has_effect(tables["levels"]))], ["estimate", "low", "high"], colours)
+        _intervals(
+            both[1], shown := peaks[peaks.level.map(has_effect(tables["levels"]))], ["estimate", "low", "high"], colours
+        )
         both[1].set_xlabel("Peak latency (s)")
         if shown.empty:
             nothing(both[1], "No effect to time")
@@ -167,7 +229,10 @@ def unique_gain(tables: Tables, colours: Colours) -> Figure:
     shades = [colours[level] for level in table.level]
     counts.barh(range(len(table)), table.responsive, color=shades, alpha=0.3)
     counts.barh(range(len(table)), table.unique, color=shades)
-    counts.set(xlabel="Channels: responsive (pale), with a unique gain (solid)", xlim=(0, max(1, 1.05 * table[["responsive", "unique"]].max(axis=None))))
+    counts.set(
+        xlabel="Channels: responsive (pale), with a unique gain (solid)",
+        xlim=(0, max(1, 1.05 * table[["responsive", "unique"]].max(axis=None))),
+    )
     _intervals(gains, table, ["gain", "gain_low", "gain_high"], colours)
     gains.axvline(0, color="#999999", lw=0.6)
     gains.set_xlabel("Mean unique gain in held-out R²")
@@ -184,7 +249,9 @@ def overlap(tables: Tables, colours: Colours) -> Figure:
 
 def controls(tables: Tables, colours: Colours) -> Figure:
     table = tables["controls"]
-    measures = {"responsive": "Responsive channels"} | ({"unique": "Channels with a unique gain"} if "unique" in table else {})
+    measures = {"responsive": "Responsive channels"} | (
+        {"unique": "Channels with a unique gain"} if "unique" in table else {}
+    )
     figure, axes = panels(len(measures), height=2.6)
     names, levels = table.control.unique(), table.level.unique()
     for each, (measure, label) in zip(axes, measures.items(), strict=True):

@@ -39,8 +39,12 @@ def probe_curves(tables: Tables, colours: Colours) -> Figure:
 def _matrices(table: pd.DataFrame, rows: str, columns: str, values: str, low: float, label: str) -> Figure:
     figure, axes = panels(2, width=0.9 * WIDE, height=2.7)
     for each, (kind, title) in zip(axes, _KINDS.items(), strict=True):
-        matrix = table[table.of == kind].pivot(index=rows, columns=columns, values=values).loc[table[rows].unique(), table[columns].unique()]
-        heatmap(each, matrix.to_numpy(), matrix.index, matrix.columns, ".2f", low, 1)
+        matrix = (
+            table[table.of == kind]
+            .pivot(index=rows, columns=columns, values=values)
+            .loc[table[rows].unique(), table[columns].unique()]
+        )
+        heatmap(each, matrix.to_numpy(), matrix.index, matrix.columns, "z.2f", low, 1)
         each.set_title(f"{title}: {label}")
     return figure
 
@@ -65,5 +69,7 @@ def predictability(tables: Tables, colours: Colours) -> Figure:
 
 def cross_probing(tables: Tables, colours: Colours) -> Figure:
     table = tables["cross_probing"].assign(probe=lambda table: table.probe + " task")
-    baseline = table.drop_duplicates(["probe", "of"]).assign(level="bag of words", accuracy=lambda table: table.bag_of_words)
+    baseline = table.drop_duplicates(["probe", "of"]).assign(
+        level="bag of words", accuracy=lambda table: table.bag_of_words
+    )
     return _matrices(pd.concat([table, baseline]), "probe", "level", "accuracy", 0.5, "accuracy")

@@ -19,10 +19,35 @@ from unshallow.report.style import colours_of
 
 _MOST_CHANNELS = 3000  # in the page; the files hold them all
 _MOST_ROWS = 300
-_COLUMNS = ["participant", "channel", "level", "peak_r", "peak_lag", "z_score", "p", "p_fwer", "responsive", "unique_gain", "unique_p_fwer", "unique", "ceiling", "hemisphere", "region"]
+_COLUMNS = [
+    "participant",
+    "channel",
+    "level",
+    "peak_r",
+    "peak_lag",
+    "z_score",
+    "p",
+    "p_fwer",
+    "responsive",
+    "unique_gain",
+    "unique_p_fwer",
+    "unique",
+    "ceiling",
+    "hemisphere",
+    "region",
+]
 _TABLES = {
-    "people": {"levels": "Levels", "latencies": "Latencies (s) and their differences", "regions": "Channels and people in each region", "controls": "Controls"},
-    "paper": {"lateralisation": "Table 4. Lateralisation", "adjacent_levels": "Welch's tests of adjacent levels", "visual_cortex": "Tests in visual cortex"},
+    "people": {
+        "levels": "Levels",
+        "latencies": "Latencies (s) and their differences",
+        "regions": "Channels and people in each region",
+        "controls": "Controls",
+    },
+    "paper": {
+        "lateralisation": "Table 4. Lateralisation",
+        "adjacent_levels": "Welch's tests of adjacent levels",
+        "visual_cortex": "Tests in visual cortex",
+    },
     "model": {
         "table1_saturation_layers": "Table 1. Saturation layers",
         "table2_reasoning_layers": "Table 2. Layers by reasoning probe",
@@ -38,9 +63,13 @@ _TABLES = {
 
 
 def write_report(folder: Path, facts: Facts, tables: Tables, result: xr.Dataset | None) -> None:
-    colours = colours_of(level for name in ("levels", "maps", "saturation") if name in tables for level in tables[name].level)
+    colours = colours_of(
+        level for name in ("levels", "maps", "saturation") if name in tables for level in tables[name].level
+    )
     plots = draw_figures(folder / "figures", tables, colours, facts.simulated)
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("unshallow.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("unshallow.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
     environment.filters["cell"] = _cell
     explorer = None if result is None else _explorer(result, tables["channels"], colours)
     if explorer:
@@ -51,7 +80,10 @@ def write_report(folder: Path, facts: Facts, tables: Tables, result: xr.Dataset 
         findings=list(prose.findings(facts, tables)),
         methods=prose.methods(facts, tables, result),
         figures=[(plot, _base64((folder / "figures" / f"{plot.name}.svg").read_bytes())) for plot in plots],
-        tables={section: [(name, title, tables[name]) for name, title in titles.items() if name in tables] for section, titles in _TABLES.items()},
+        tables={
+            section: [(name, title, tables[name]) for name, title in titles.items() if name in tables]
+            for section, titles in _TABLES.items()
+        },
         most_rows=_MOST_ROWS,
         explorer=explorer,
         plotly=get_plotlyjs() if explorer else "",
@@ -65,7 +97,14 @@ def _cell(value: Any) -> str:
     if pd.isna(value):
         return "none"
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if value == round(value) or abs(value) >= 1000 else f"{value:.2f}" if abs(value) >= 10 else f"{value:.3g}"
+        value = float(value)
+        return (
+            f"{value:,.0f}"
+            if value == round(value) or abs(value) >= 1000
+            else f"{value:.2f}"
+            if abs(value) >= 10
+            else f"{value:.3g}"
+        )
     return str(value)
 
 
@@ -86,7 +125,10 @@ def _explorer(result: xr.Dataset, table: pd.DataFrame, colours: dict[str, str]) 
         "lags": result.lag.values.tolist(),
         "columns": columns,
         "rows": json.loads(rows[columns].to_json(orient="values", double_precision=5)),
-        "places": [place if known else None for place, known in zip(channels[["x", "y", "z"]].to_numpy(float).round(1).tolist(), located, strict=True)],
+        "places": [
+            place if known else None
+            for place, known in zip(channels[["x", "y", "z"]].to_numpy(float).round(1).tolist(), located, strict=True)
+        ],
         "curves": _base64(np.rint(curves * 10_000).astype("<i2").tobytes()),
         "surface": _surface() if located.any() else None,
         "omitted": result.sizes["channel"] - len(chosen),
@@ -98,5 +140,11 @@ def _surface() -> dict[str, str]:
     from nilearn.datasets import load_fsaverage
 
     left, right = load_fsaverage()["pial"].parts.values()
-    points, faces = np.vstack([left.coordinates, right.coordinates]), np.vstack([left.faces, right.faces + len(left.coordinates)])
-    return {"points": _base64(np.rint(points.T * 10).astype("<i2").tobytes()), "faces": _base64(faces.T.astype("<i2").tobytes())}
+    points, faces = (
+        np.vstack([left.coordinates, right.coordinates]),
+        np.vstack([left.faces, right.faces + len(left.coordinates)]),
+    )
+    return {
+        "points": _base64(np.rint(points.T * 10).astype("<i2").tobytes()),
+        "faces": _base64(faces.T.astype("<i2").tobytes()),
+    }

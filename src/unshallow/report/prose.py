@@ -23,12 +23,21 @@ def notices(facts: Facts, tables: Tables) -> Iterator[str]:
     found = f"The probes found no hierarchy: {'; '.join(facts.faults)}." if facts.faults else ""
     if pinned := facts.settings["layers"]:
         if "saturation" in tables and not found:
-            found = f"The probes saturate at {_layers(dict(zip(tables['saturation'].level, tables['saturation'].layer.astype(int), strict=True)))}."
-        yield f"The layers are pinned ({_layers(pinned)}), so a level's name is only a label for its layer. {found or 'No probe was run.'}"
+            found = (
+                "The probes saturate at "
+                f"{_layers(tables['saturation'].set_index('level').layer.astype(int).to_dict())}."
+            )
+        yield (
+            f"The layers are pinned ({_layers(pinned)}), so a level's name is only a label for its layer. "
+            f"{found or 'No probe was run.'}"
+        )
     elif found:
         yield f"{found} The run stopped here. To go on, pin layers under [layers] in the study file."
     if "levels" in tables and facts.settings["protocol"] == "paper":
-        yield "The paper's protocol shuffles rows, which passes too many channels when the noise is slow, most of all for deep levels."
+        yield (
+            "The paper's protocol shuffles rows, which passes too many channels when the noise is slow, most of all "
+            "for deep levels."
+        )
     if "levels" in tables and tables["levels"].people.iloc[0] == 1:
         yield "There is one participant. The intervals cover that person's channels, and say nothing of other people."
 
@@ -42,34 +51,60 @@ def findings(facts: Facts, tables: Tables) -> Iterator[str]:
         yield _level_finding(row, tables)
     if len(mean := tables["channels"][len(levels) * levels.channels.iloc[0] :]):
         counts = mean.groupby("level", sort=False).responsive.sum()
-        yield f"Of the {len(mean) // len(levels):,} channels of the participants' mean, these many are responsive: {_layers(dict(counts))}."
+        yield (
+            f"Of the {len(mean) // len(levels):,} channels of the participants' mean, these many are responsive: "
+            f"{_layers(dict(counts))}."
+        )
     if "latencies" in tables:
         yield from _latency_findings(tables)
     for row in tables["shallow_share"].dropna().itertuples() if "shallow_share" in tables else ():
-        yield f"Together, {row.levels} reach {row.estimate:.0%} ({row.low:.0%} to {row.high:.0%}) of the full embedding's held-out R², on the {row.channels:,} channels that it predicts."
+        yield (
+            f"Together, {row.levels} reach {row.estimate:.0%} ({row.low:.0%} to {row.high:.0%}) of the full "
+            f"embedding's held-out R², on the {row.channels:,} channels that it predicts."
+        )
     for name, own in tables["controls"].groupby("control", sort=False) if "controls" in tables else ():
         measure, verb = ("unique", "with a unique gain") if "unique" in own else ("responsive", "responsive")
         own = own.dropna(subset="gain") if "gain" in own else own
         if name != "real":
-            yield f"Under the control “{str(name).replace('_', ' ')}”, the channels {verb} are: {_layers(dict(zip(own.level, own[measure], strict=True)))}."
+            yield (
+                f"Under the control “{str(name).replace('_', ' ')}”, the channels {verb} are: "
+                f"{_layers(dict(zip(own.level, own[measure], strict=True)))}."
+            )
     if "ceiling" not in tables["channels"]:
         yield "Noise ceiling: none. It needs a story heard twice, or channels that people share."
 
 
 def _level_finding(row: Any, tables: Tables) -> str:
     def among(count: int, people: int) -> str:
-        return f"{count:,} of {row.channels:,} channels, in {people} of {row.people} {'person' if row.people == 1 else 'people'}"
+        return (
+            f"{count:,} of {row.channels:,} channels, in {people} of {row.people} "
+            f"{'person' if row.people == 1 else 'people'}"
+        )
 
     name = "The full embedding" if row.level == "full" else row.level[:1].upper() + row.level[1:]
     tested = pd.notna(getattr(row, "gain", None))
     if tested and row.unique:
         where = ""
-        if "regions" in tables and len(areas := tables["regions"].query("level == @row.level and unique > 0").nlargest(3, "unique")):
-            where = " Most are in " + ", ".join(f"{a.area} ({a.unique}, from {a.unique_people} of {a.people} people)" for a in areas.itertuples()) + "."
-        return f"{name} explains activity of its own, beyond the other levels, in {among(row.unique, row.unique_people)}.{where}"
+        if "regions" in tables and len(
+            areas := tables["regions"].query("level == @row.level and unique > 0").nlargest(3, "unique")
+        ):
+            where = (
+                " Most are in "
+                + ", ".join(
+                    f"{a.area} ({a.unique}, from {a.unique_people} of the {a.people} recorded there)"
+                    for a in areas.itertuples()
+                )
+                + "."
+            )
+        return (
+            f"{name} explains activity of its own, beyond the other levels, in "
+            f"{among(row.unique, row.unique_people)}.{where}"
+        )
     if not row.responsive:
         return f"{name} predicts no channel beyond chance."
-    caveat = " In none does it add to the other levels, so this is no evidence of activity of its own." if tested else ""
+    caveat = (
+        " In none does it add to the other levels, so this is no evidence of activity of its own." if tested else ""
+    )
     caveat = caveat or ("" if row.level == "full" else " Whether it adds to other levels was not tested.")
     return f"{name} predicts {among(row.responsive, row.responsive_people)}.{caveat}"
 
@@ -82,13 +117,20 @@ def _latency_findings(tables: Tables) -> Iterator[str]:
     shown = [level for level, effect in has_effect(tables["levels"]).items() if effect and level != "full"]
     peaks = tables["latencies"].query("measure == 'peak'").dropna().set_index(["level", "minus"])
     if timed := [level for level in shown if (level, "") in peaks.index]:
-        yield "Peaks, from word onset, with 95% intervals: " + "; ".join(f"{level} {span(peaks.loc[level, ''])}" for level in timed) + "."
+        yield (
+            "Peaks, from word onset, with 95% intervals: "
+            + "; ".join(f"{level} {span(peaks.loc[level, ''])}" for level in timed)
+            + "."
+        )
     steps = []
     for lower, upper in zip(timed, timed[1:], strict=False):  # noqa: RUF007
         if (upper, lower) in peaks.index:
             row = peaks.loc[upper, lower]
             if row.low > 0 or row.high < 0:
-                steps.append(f"{upper} peaks {span(row, 1 if row.low > 0 else -1)} {'after' if row.low > 0 else 'before'} {lower}")
+                steps.append(
+                    f"{upper} peaks {span(row, 1 if row.low > 0 else -1)} {'after' if row.low > 0 else 'before'} "
+                    f"{lower}"
+                )
             else:
                 steps.append(f"the data cannot order {lower} and {upper}")
     if steps:
@@ -98,14 +140,19 @@ def _latency_findings(tables: Tables) -> Iterator[str]:
 def _probe_findings(tables: Tables) -> Iterator[str]:
     for model, own in tables["saturation"].groupby("model", sort=False) if "saturation" in tables else ():
         parts = [
-            f"{row.level} saturates at layer {row.layer:.0f} ({row.low:.0f} to {row.high:.0f})" if row.above_chance else f"{row.level} is at chance"
+            f"{row.level} saturates at layer {row.layer:.0f} ({row.low:.0f} to {row.high:.0f})"
+            if row.above_chance
+            else f"{row.level} is at chance"
             for row in own.itertuples()
         ]
         yield f"In {model}, {'; '.join(parts)}."
 
 
 def methods(facts: Facts, tables: Tables, result: xr.Dataset | None) -> str:
-    parts = [f"We used Unshallow {__version__}, which implements the residual disentanglement of He et al. (2025), with seed {facts.settings['seed']}."]
+    parts = [
+        f"We used Unshallow {__version__}, which implements the residual disentanglement of He et al. (2025), with "
+        f"seed {facts.settings['seed']}."
+    ]
     parts += _model_methods(facts, tables)
     parts += _encoding_methods(facts, tables, result) if result is not None else []
     return " ".join(parts)
@@ -114,55 +161,105 @@ def methods(facts: Facts, tables: Tables, result: xr.Dataset | None) -> str:
 def _model_methods(facts: Facts, tables: Tables) -> Iterator[str]:
     settings, corpus = facts.settings, facts.corpus
     if "saturation" in tables:
-        sets = ", ".join(f"{row.level}: {row.set}, {row.sentences:,} sentences" for row in tables["saturation"].drop_duplicates("level").itertuples())
+        sets = ", ".join(
+            f"{row.level}: {row.set}, {row.sentences:,} sentences"
+            for row in tables["saturation"].drop_duplicates("level").itertuples()
+        )
         yield (
-            f"Each layer's last-token state was probed by L2 logistic regression (penalty {settings['probing']['penalty']:g}) in 5 folds that "
-            f"kept pairs together ({sets}). A level saturates at the first layer that no later one beats by {settings['probing']['epsilon']:g} in normalised accuracy."
+            "Each layer's last-token state was probed by L2 logistic regression (penalty "
+            f"{settings['probing']['penalty']:g}) in 5 folds that "
+            f"kept pairs together ({sets}). A level saturates at the first layer that no later one beats by "
+            f"{settings['probing']['epsilon']:g} in normalised accuracy."
         )
     if corpus:
         model = settings["model"]
-        yield f"States came from {model['name']} (revision {str(facts.revision)[:12]}) at {'pinned' if settings['layers'] else 'the saturation'} layers: {_layers(facts.layers)}."
+        yield (
+            f"States came from {model['name']} (revision {str(facts.revision)[:12]}) at "
+            f"{'pinned' if settings['layers'] else 'the saturation'} layers: {_layers(facts.layers)}."
+        )
         below = "the level below" if settings["corpus"]["regress_on"] == "previous" else "all lower levels"
         yield (
-            f"Each level's embedding was its state less a ridge prediction from {below}, fitted on {corpus['tokens']:,} corpus tokens "
-            f"({'exact' if corpus['exact'] else 'strided'} windows; the stimulus {'included' if corpus['with_stimulus'] else 'excluded'}) with the "
-            f"penalty chosen by 4 folds. A word's vector was the mean over its tokens, each read in a window of {model['context']} tokens."
+            f"Each level's embedding was its state less a ridge prediction from {below}, fitted on "
+            f"{corpus['tokens']:,} corpus tokens "
+            f"({'exact' if corpus['exact'] else 'strided'} windows; the stimulus "
+            f"{'included' if corpus['with_stimulus'] else 'excluded'}) with the "
+            "penalty chosen by 4 folds. A word's vector was the mean over its tokens, each read in a window of "
+            f"{model['context']} tokens."
         )
 
 
 def _encoding_methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
-    encoding, kind, paper = facts.settings["encoding"], facts.encoding["kind"], facts.settings["protocol"] == "paper"
+    encoding, kind, paper = (facts.settings["encoding"], facts.encoding["kind"], facts.settings["protocol"] == "paper")
     first, levels = facts.settings["recordings"][0], tables["levels"].iloc[0]
-    yield f"We analysed {levels.channels:,} {'simulated ' * facts.simulated}channels from {levels.people} participant(s) in {facts.encoding['runs']} run(s)."
+    yield (
+        f"We analysed {levels.channels:,} {'simulated ' * facts.simulated}channels from {levels.people} "
+        f"participant(s) in {facts.encoding['runs']} run(s)."
+    )
     covariates = list(encoding["covariates"])
     if kind == "electrophysiology":
-        band = first["band"] and ("high-gamma (70 to 200 Hz)" if first["band"] == "high-gamma" else "{:g} to {:g} Hz".format(*first["band"]))
-        yield f"The {f'{band} envelope' if band else 'signal'} was low-passed and cut from {encoding['window'][0]:g} to {encoding['window'][1]:g} s around each word's onset, at {encoding['rate']:g} Hz."
-        counts = [f"word counts over the last {' and '.join(f'{s:g}' for s in encoding['trailing_counts'])} s"] if encoding["trailing_counts"] else []
-        covariates += (counts or ["word rate", "syllable rate"]) if paper else ["word duration", "syllable rate", "binned onset counts", "slow drift", *counts]
+        band = first["band"] and (
+            "high-gamma (70 to 200 Hz)" if first["band"] == "high-gamma" else "{:g} to {:g} Hz".format(*first["band"])
+        )
+        yield (
+            f"The {f'{band} envelope' if band else 'signal'} was low-passed and cut from {encoding['window'][0]:g} to "
+            f"{encoding['window'][1]:g} s around each word's onset, at {encoding['rate']:g} Hz."
+        )
+        counts = (
+            [f"word counts over the last {' and '.join(f'{s:g}' for s in encoding['trailing_counts'])} s"]
+            if encoding["trailing_counts"]
+            else []
+        )
+        covariates += (
+            (counts or ["word rate", "syllable rate"])
+            if paper
+            else ["word duration", "syllable rate", "binned onset counts", "slow drift", *counts]
+        )
     elif kind == "fmri":
-        route = f"delays of {', '.join(f'{d:g}' for d in first['delays'])} s" if first["delays"] else "Glover's haemodynamic response"
+        route = (
+            f"delays of {', '.join(f'{d:g}' for d in first['delays'])} s"
+            if first["delays"]
+            else "Glover's haemodynamic response"
+        )
         yield f"Word vectors were carried onto volumes (repetition time {first['repetition_time']:g} s) by {route}."
-        covariates += ["word rate", "syllable rate", *["word duration"] * (not paper), "slow drift", *["the confounds"] * bool(first["confounds"])]
-    folds = "of whole sentences" if facts.encoding["sentences"] else f"with a gap of {facts.encoding['gap']:g} {'words' if kind == 'per-word' else 's'}"
+        covariates += [
+            "word rate",
+            "syllable rate",
+            *["word duration"] * (not paper),
+            "slow drift",
+            *["the confounds"] * bool(first["confounds"]),
+        ]
+    folds = (
+        "of whole sentences"
+        if facts.encoding["sentences"]
+        else f"with a gap of {facts.encoding['gap']:g} {'words' if kind == 'per-word' else 's'}"
+    )
     reduced = f", reduced to {encoding['components']} principal components," if encoding["components"] else ""
-    chosen = "for each target by 5 resamples of 32-event chunks" if paper else "for each channel inside the training part"
+    chosen = (
+        "for each target by 5 resamples of 32-event chunks" if paper else "for each channel inside the training part"
+    )
     penalty = f"fixed at {encoding['penalty']:g}" if encoding["penalty"] else f"chosen {chosen}"
-    yield f"Ridge regression predicted the responses from standardised features{reduced} in 5 contiguous folds {folds}; the penalty was {penalty}."
+    yield (
+        f"Ridge regression predicted the responses from standardised features{reduced} in 5 contiguous folds {folds}; "
+        f"the penalty was {penalty}."
+    )
     named = ", ".join(covariates) or "no covariates"
     if paper:
         yield (
-            f"Every model also held {named}, whose own R² was subtracted. A channel was responsive if its peak's Fisher z against "
+            f"Every model also held {named}, whose own R² was subtracted. A channel was responsive if its peak's "
+            "Fisher z against "
             f"{result.surrogates} row shuffles with refits exceeded {bonferroni_z(levels.channels):.2f}."
         )
     else:
         yield (
-            f"An intercept for each run, with {named}, was projected out of the training and test parts separately. Each channel's peak r was tested against "
-            f"{result.surrogates:,} sign flips of {result.blocks} blocks, with step-down family-wise control at 0.05 within each level."
+            f"An intercept for each run, with {named}, was projected out of the training and test parts separately. "
+            "Each channel's peak r was tested against "
+            f"{result.surrogates:,} sign flips of {result.blocks} blocks, with step-down family-wise control at 0.05 "
+            "within each level."
         )
     if "unique" in result:
         yield (
-            "A level's unique gain was the held-out R² of a banded ridge model of all levels less that of the model without it, at a lag and "
+            "A level's unique gain was the held-out R² of a banded ridge model of all levels less that of the model "
+            "without it, at a lag and "
             "penalties chosen in the training part, and was tested by flipping the signs of the blocks' gains."
         )
     if facts.other_layers:

@@ -35,7 +35,9 @@ def colours_of(levels: Iterable[str]) -> Colours:
     return {name: _NAMED.get(name) or next(spare) for name in names}
 
 
-def panels(columns: int = 1, rows: int = 1, width: float = WIDE, height: float = 2.6, **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels(
+    columns: int = 1, rows: int = 1, width: float = WIDE, height: float = 2.6, **shared: Any
+) -> tuple[Figure, list[Axes]]:
     figure = Figure((width, height), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
 
@@ -49,7 +51,9 @@ def nothing(axes: Axes, text: str = "No responsive channel") -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes, color="#666666")
 
 
-def heatmap(axes: Axes, values: np.ndarray, rows: Sequence[str], columns: Sequence[str], form: str, low: float, high: float) -> None:
+def heatmap(
+    axes: Axes, values: np.ndarray, rows: Sequence[str], columns: Sequence[str], form: str, low: float, high: float
+) -> None:
     axes.imshow(values, cmap="Blues", vmin=low, vmax=high, aspect="auto")
     axes.set_xticks(range(len(columns)), list(columns), rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(rows)), list(rows))

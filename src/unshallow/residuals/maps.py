@@ -80,11 +80,14 @@ class Maps:
         mine, other = np.array(ours["fingerprint"]), np.array(theirs["fingerprint"])
         if mine.shape != other.shape or np.linalg.norm(mine - other) > _SAME_MODEL * np.linalg.norm(mine):
             raise UnshallowError(
-                f"these maps were fitted on {ours['model']}, and the states come from another model ({theirs['model']})."
+                f"these maps were fitted on {ours['model']}, and the states come from another model "
+                f"({theirs['model']})."
             )
         for name in ("layers", "context"):
             if ours[name] and theirs[name] and ours[name] != theirs[name]:
-                raise UnshallowError(f"these maps were fitted with {name} {ours[name]}; the states have {theirs[name]}.")
+                raise UnshallowError(
+                    f"these maps were fitted with {name} {ours[name]}; the states have {theirs[name]}."
+                )
 
     def to_record(self) -> dict[str, Any]:
         described = {name: value for name, value in vars(self).items() if name not in ("weights", "intercepts")}

@@ -32,11 +32,18 @@ def check(path: Path) -> list[str]:
     lines = list(_found(study))
     lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]
     stored = stored_sizes(settings.store_folder)
-    lines.append("Stored: " + (", ".join(f"{kind} ({count}, {decimal(size)})" for kind, (count, size) in stored.items()) or "nothing yet"))
+    lines.append(
+        "Stored: "
+        + (", ".join(f"{kind} ({count}, {decimal(size)})" for kind, (count, size) in stored.items()) or "nothing yet")
+    )
     needs = estimate(study)
     times = ", ".join(f"{stage} {_span(seconds)}" for stage, seconds in needs.seconds.items())
     lines.append(f"Time, roughly, from nothing on this machine's CPU ({settings.protocol} protocol): {times}")
-    return [*lines, f"Memory, roughly: {decimal(int(needs.memory))}. Disk: {decimal(int(needs.disk))}.", "No problem found."]
+    return [
+        *lines,
+        f"Memory, roughly: {decimal(int(needs.memory))}. Disk: {decimal(int(needs.disk))}.",
+        "No problem found.",
+    ]
 
 
 def _found(study: Study) -> Iterator[str]:
@@ -51,7 +58,9 @@ def _found(study: Study) -> Iterator[str]:
         last = f", the last at {story.table.onset.max():,.3f} s" if story.table.onset.notna().any() else ""
         yield f"Story {story.name}: {len(story.words):,} words{last}"
     for run in study.runs:
-        dropped = "".join(f"; {count} words dropped ({why})" for why, count in Counter(run.faults[run.faults != ""]).items())
+        dropped = "".join(
+            f"; {count} words dropped ({why})" for why, count in Counter(run.faults[run.faults != ""]).items()
+        )
         shape = f"{len(run.events):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
         yield f"{run.files.participant}, {run.files.data.name}{' (simulated)' * study.simulated}: {shape}{dropped}"
 

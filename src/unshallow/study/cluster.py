@@ -83,7 +83,8 @@ def slurm_cluster(own: Cluster, settings: Settings) -> Any:
         # Anyone who can reach an open scheduler can run code as its owner, so traffic needs this run's own keys.
         security=True,
         shared_temp_directory=str(logs),
-        scheduler_options={"dashboard_address": "127.0.0.1:0", "dashboard": False} | ({"host": own.host} if own.host else {}),
+        scheduler_options={"dashboard_address": "127.0.0.1:0", "dashboard": False}
+        | ({"host": own.host} if own.host else {}),
     )
 
 
@@ -102,10 +103,17 @@ def gpu_cluster(gpus: list[str]) -> Any:
     local = {"host": "127.0.0.1", "protocol": "tls", "security": (security := Security.temporary())}
     threads = str(max(1, _allowed_cpus() // len(gpus)))
     workers = {
-        gpu: {"cls": Nanny, "options": local | {"nthreads": 1, "memory_limit": 0, "env": {"CUDA_VISIBLE_DEVICES": gpu, "UNSHALLOW_THREADS": threads}}}
+        gpu: {
+            "cls": Nanny,
+            "options": local
+            | {"nthreads": 1, "memory_limit": 0, "env": {"CUDA_VISIBLE_DEVICES": gpu, "UNSHALLOW_THREADS": threads}},
+        }
         for gpu in gpus
     }
-    scheduler = {"cls": Scheduler, "options": local | {"port": 0, "dashboard_address": "127.0.0.1:0", "dashboard": False}}
+    scheduler = {
+        "cls": Scheduler,
+        "options": local | {"port": 0, "dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
     return SpecCluster(workers, scheduler, security=security)
 
 
@@ -121,7 +129,9 @@ def respect_allocation() -> None:
     from distributed import get_worker
     from threadpoolctl import threadpool_limits
 
-    given = _allowed_cpus() if "SLURM_CPUS_PER_TASK" in os.environ else min(get_worker().state.nthreads, _allowed_cpus())
+    given = (
+        _allowed_cpus() if "SLURM_CPUS_PER_TASK" in os.environ else min(get_worker().state.nthreads, _allowed_cpus())
+    )
     threads = int(os.environ.get("UNSHALLOW_THREADS", given))
     torch.set_num_threads(threads)
     threadpool_limits(threads)

@@ -16,7 +16,11 @@ def _tables(folder: Path) -> dict[str, pd.DataFrame]:
     if not paths["levels"].is_file():
         raise UnshallowError(f"{folder} is not the output folder of a run that reached the encode stage.")
     with blaming(folder):
-        return {name: pd.read_csv(path, sep="\t", converters=_LABELS) for name, path in paths.items() if path.is_file()}
+        return {
+            name: pd.read_csv(path, sep="\t", dtype=_LABELS, keep_default_na=False, na_values=["n/a"])
+            for name, path in paths.items()
+            if path.is_file()
+        }
 
 
 def _describe(folder: Path) -> str:
@@ -32,5 +36,7 @@ def compare_runs(first: Path, second: Path) -> tuple[pd.DataFrame, str]:
     claims, channels = compare(ours, theirs), agreement(ours["channels"], theirs["channels"])
     parts = [f"First:  {_describe(first)}\nSecond: {_describe(second)}"]
     parts.append(claims.to_string(index=False) if len(claims) else "Neither run finds anything.")
-    parts.append(f"Responsive channels:\n{channels.to_string(index=False)}" if len(channels) else "The runs share no channel.")
+    parts.append(
+        f"Responsive channels:\n{channels.to_string(index=False)}" if len(channels) else "The runs share no channel."
+    )
     return claims, "\n\n".join(parts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from unshallow.encoding.covariates import onset_counts, drift_terms, onset_bins, trailing_counts
+from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.encoding.design import Design, make_design
 from unshallow.errors import UnshallowError
 from unshallow.recordings import word_measures
@@ -60,16 +60,26 @@ def gap_of(study: Study) -> float:
     if study.settings.protocol == "paper" or run.story.sentences:
         return given or 0.0
     window = study.settings.encoding.window
-    return max(GAPS[run.kind] if given is None else given, window[1] - window[0] if run.kind == "electrophysiology" else 0)
+    return max(
+        GAPS[run.kind] if given is None else given, window[1] - window[0] if run.kind == "electrophysiology" else 0
+    )
 
 
-def design_of(study: Study, name: str, runs: Sequence[Run], events: Sequence[np.ndarray], confounds: bool = True) -> Design:
+def design_of(
+    study: Study, name: str, runs: Sequence[Run], events: Sequence[np.ndarray], confounds: bool = True
+) -> Design:
     clocks = [stimulus_clock(study, run) for run in runs]
     # Numbered within the participant, so that someone else's stories cannot move these blocks.
     codes = np.unique([code for code, _ in clocks], return_inverse=True)[1]
-    whole = [clock[chosen] if run.kind == "fmri" else clock for run, (_, clock), chosen in zip(runs, clocks, events, strict=True)]
+    whole = [
+        clock[chosen] if run.kind == "fmri" else clock
+        for run, (_, clock), chosen in zip(runs, clocks, events, strict=True)
+    ]
     words = sum(len(story.table) for story in {run.story for run in runs})
-    shared, own = zip(*(_covariates(study, run, chosen, words, confounds) for run, chosen in zip(runs, events, strict=True)), strict=True)
+    shared, own = zip(
+        *(_covariates(study, run, chosen, words, confounds) for run, chosen in zip(runs, events, strict=True)),
+        strict=True,
+    )
     # Runs whose tables have gaps in other columns cannot share those covariates' weights.
     common = np.vstack(shared) if len({part.shape[1] for part in shared}) == 1 else block_diag(*shared)
     sizes = [len(chosen) for chosen in events]
@@ -87,7 +97,9 @@ def design_of(study: Study, name: str, runs: Sequence[Run], events: Sequence[np.
         raise UnshallowError(f"{name} ({runs[0].files.data}): {error}") from None
 
 
-def _covariates(study: Study, run: Run, events: np.ndarray, words: int, confounds: bool) -> tuple[np.ndarray, np.ndarray]:
+def _covariates(
+    study: Study, run: Run, events: np.ndarray, words: int, confounds: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Covariates whose weights all runs share, and those that are this run's own."""
     encoding, calibrated = study.settings.encoding, study.settings.protocol == "calibrated"
     chosen = word_measures.measures(run.words, encoding.covariates)

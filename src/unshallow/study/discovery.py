@@ -90,7 +90,9 @@ def discover(settings: Settings, folder: Path, problems: Problems, fetching: boo
             files.model = weight_files(name) if Path(name).is_dir() else [config_file(name, settings.model.revision)]
         with problems.noting():
             path = settings.corpus.path
-            files.corpus = [file for match in layout.matches(path) for file in corpus_files(match)] if path else public("rev16")
+            files.corpus = (
+                [file for match in layout.matches(path) for file in corpus_files(match)] if path else public("rev16")
+            )
     for recording in settings.recordings if recordings else []:
         with problems.noting():
             if recording.dataset and not (root := podcast_root(settings, recording, fetching)):
@@ -114,11 +116,15 @@ def own_probe_files(name: str, folder: Path) -> list[Path]:
     except ValueError as error:
         raise UnshallowError(f"probe set: {error}.") from None
     if not path.exists():
-        raise UnshallowError(f"the probe set {name!r} is neither a known set nor a path ({path}). {suggest(name, PROBE_SETS)}")
+        raise UnshallowError(
+            f"the probe set {name!r} is neither a known set nor a path ({path}). {suggest(name, PROBE_SETS)}"
+        )
     return files_under(path, PROBE_SUFFIXES)
 
 
-def podcast_root(settings: Settings, recording: Recording, fetching: bool, recordings: str | None = None) -> Path | None:
+def podcast_root(
+    settings: Settings, recording: Recording, fetching: bool, recordings: str | None = None
+) -> Path | None:
     recordings = recordings or ("raw" if recording.band else "high-gamma")
     wanted = podcast_files(recording.participants, recordings)
     for root in filter(None, [settings.data_folder, cache_folder()]):
@@ -135,11 +141,17 @@ def _runs(recording: Recording, words: Path, data: Path, problems: Problems) -> 
             layout.matches(pattern)
     if len(problems.messages) > known:
         return []
-    people = {path: recording.participant or layout.participant_of(path, data) for path in layout.data_files(data, recording.task)}
+    people = {
+        path: recording.participant or layout.participant_of(path, data)
+        for path in layout.data_files(data, recording.task)
+    }
     if recording.participants:
         wanted, found = set(map(_bare, recording.participants)), set(map(_bare, people.values()))
         if wanted - found:
-            raise UnshallowError(f"{data} has no participant {listing(sorted(wanted - found))}; it has {listing(sorted(set(people.values())), 12)}.")
+            raise UnshallowError(
+                f"{data} has no participant {listing(sorted(wanted - found))}; it has "
+                f"{listing(sorted(set(people.values())), 12)}."
+            )
         people = {path: person for path, person in people.items() if _bare(person) in wanted}
     return [
         RunFiles(
@@ -165,7 +177,9 @@ def _kind(recording: Recording, path: Path) -> str:
     elif layout.is_nifti(path) or recording.repetition_time:
         kind = "fmri"
     elif layout.is_table(path):
-        raise UnshallowError(f'{path}: set `repetition_time` if its rows are fMRI volumes, or kind = "per-word" if they are words.')
+        raise UnshallowError(
+            f'{path}: set `repetition_time` if its rows are fMRI volumes, or kind = "per-word" if they are words.'
+        )
     else:
         kind = "per-word" if layout.is_epochs(path) else "electrophysiology"
     if kind == "fmri" and not recording.repetition_time:

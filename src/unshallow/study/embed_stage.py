@@ -30,12 +30,19 @@ class Embedder:
     @cached_property
     def _corpus(self) -> dict[str, Any]:
         study = self._study
-        return self._reading | {"texts": Shared(study.corpus), "tokens": study.settings.corpus.tokens, "exact": study.exact_corpus}
+        return self._reading | {
+            "texts": Shared(study.corpus),
+            "tokens": study.settings.corpus.tokens,
+            "exact": study.exact_corpus,
+        }
 
     @cached_property
     def maps(self) -> Task:
         regress_on = self._study.settings.corpus.regress_on
-        folds = [Task(model_tasks.corpus_moments, **self._corpus, regress_on=regress_on, fold=fold) for fold in range(_MAP_FOLDS)]
+        folds = [
+            Task(model_tasks.corpus_moments, **self._corpus, regress_on=regress_on, fold=fold)
+            for fold in range(_MAP_FOLDS)
+        ]
         return Task(model_tasks.fit_maps, folds=folds, regress_on=regress_on)
 
     @property
@@ -45,8 +52,11 @@ class Embedder:
     def embeddings(self, story: Story) -> Task:
         """Its record names each level, and then "full", by its place."""
         if story not in self._embeddings:
-            text, starts = Shared((story.words, story.sentences)), range(0, len(story.words), _WORDS_IN_A_TASK)
-            parts = [Task(model_tasks.word_states, **self._reading, text=text, start=start, stop=start + _WORDS_IN_A_TASK) for start in starts]
+            text, starts = (Shared((story.words, story.sentences)), range(0, len(story.words), _WORDS_IN_A_TASK))
+            parts = [
+                Task(model_tasks.word_states, **self._reading, text=text, start=start, stop=start + _WORDS_IN_A_TASK)
+                for start in starts
+            ]
             self._embeddings[story] = Task(model_tasks.word_embeddings, parts=parts, maps=self.maps)
         return self._embeddings[story]
 
@@ -64,7 +74,13 @@ def other_layers(study: Study, layers: Mapping[str, int]) -> list[int]:
     """Layers evenly spaced through the model's whole depth, unless the user names some."""
     assert study.shape
     given = study.settings.controls.other_layers
-    chosen = [0, *given] if isinstance(given, list) else np.linspace(0, study.shape.depth, len(layers)).round().astype(int).tolist()
+    chosen = (
+        [0, *given]
+        if isinstance(given, list)
+        else np.linspace(0, study.shape.depth, len(layers)).round().astype(int).tolist()
+    )
     if chosen == list(layers.values()):
-        raise UnshallowError(f"controls.other_layers would use the study's own layers {chosen[1:]}. Give it a list of others.")
+        raise UnshallowError(
+            f"controls.other_layers would use the study's own layers {chosen[1:]}. Give it a list of others."
+        )
     return chosen

@@ -45,8 +45,13 @@ def feature_sources(study: Study, embedder: Embedder | None, run: Run) -> dict[s
     if embedder:
         levels = [*level_names(study.settings), "full"]
         found = {level: (embedder.embeddings(run.story), str(place)) for place, level in enumerate(levels)}
-    for name, path in sorted(run.files.features.items(), key=lambda item: list(study.runs[0].files.features).index(item[0])):
-        found[name] = Task(recording_tasks.own_features, file=Input.of(path, study.digests), words=len(run.words)), "values"
+    for name, path in sorted(
+        run.files.features.items(), key=lambda item: list(study.runs[0].files.features).index(item[0])
+    ):
+        found[name] = (
+            Task(recording_tasks.own_features, file=Input.of(path, study.digests), words=len(run.words)),
+            "values",
+        )
     return found
 
 
@@ -54,7 +59,7 @@ def _groups(study: Study, people: Sequence[Participant], embedder: Embedder | No
     settings, lags = study.settings, study.lags
     alike: dict[str, _Group] = {}
     for person in people:
-        runs, events = [hearing.run for hearing in person.hearings], [hearing.events for hearing in person.hearings]
+        runs, events = ([hearing.run for hearing in person.hearings], [hearing.events for hearing in person.hearings])
         design = design_of(study, person.name, runs, events, confounds=len(person.members) == 1)
         sources = [feature_sources(study, embedder, run) for run in runs]
         features = {level: [source[level] for source in sources] for level in sources[0]}
@@ -72,15 +77,17 @@ def _groups(study: Study, people: Sequence[Participant], embedder: Embedder | No
         group.channels.extend((person.name, name) for name in names)
     groups = []
     for group in alike.values():
-        spans, events = group.spans(), len(group.arguments["design"].value.order)
+        spans, count = group.spans(), len(group.arguments["design"].value.order)
         sizes = [span.stop - span.start for span in spans]
-        for part in limits.tuning_groups(sizes, events, len(lags), len(group.features), _NOMINAL_MEMORY):
+        for part in limits.tuning_groups(sizes, count, len(lags), len(group.features), _NOMINAL_MEMORY):
             channels = group.channels[spans[part][0].start : spans[part][-1].stop]
             groups.append(_Group(group.arguments, group.features, group.batches[part], channels))
     return groups
 
 
-def encode_family(study: Study, executor: Executor, people: Sequence[Participant], embedder: Embedder | None, shifted: bool) -> xr.Dataset:
+def encode_family(
+    study: Study, executor: Executor, people: Sequence[Participant], embedder: Embedder | None, shifted: bool
+) -> xr.Dataset:
     """Encode these people's channels, which form one family of tests for each level."""
     settings, groups = study.settings, _groups(study, people, embedder, shifted)
     levels, penalty = list(groups[0].features), settings.encoding.penalty
@@ -89,7 +96,15 @@ def encode_family(study: Study, executor: Executor, people: Sequence[Participant
     tuned: list[list[dict[str, np.ndarray]]] = []
     if settings.protocol == "calibrated":
         choices = [
-            Task(recording_tasks.choose_penalties, **g.arguments, features=g.features, batches=g.batches, fold=fold, unique=settings.encoding.unique, penalty=penalty)
+            Task(
+                recording_tasks.choose_penalties,
+                **g.arguments,
+                features=g.features,
+                batches=g.batches,
+                fold=fold,
+                unique=settings.encoding.unique,
+                penalty=penalty,
+            )
             for g in groups
             for fold in range(FOLDS)
         ]
@@ -108,30 +123,58 @@ def encode_family(study: Study, executor: Executor, people: Sequence[Participant
     scores = {level: joined(executor.results(tasks[level])) for level in levels}
     joint = {}
     if tuned:
-        choices_made = [joined([{name: folds[fold][name] for name in ("penalty", "evidence")} for folds in tuned]) for fold in range(FOLDS)]
+        choices_made = [
+            joined([{name: folds[fold][name] for name in ("penalty", "evidence")} for folds in tuned])
+            for fold in range(FOLDS)
+        ]
         scores = {level: level_scores(scores[level], choices_made, number) for number, level in enumerate(levels)}
-        joint = joined([joint_scores(folds, g.arguments["design"].value, study.lags, **testing) for g, folds in zip(groups, tuned, strict=True)])
+        joint = joined(
+            [
+                joint_scores(folds, g.arguments["design"].value, study.lags, **testing)
+                for g, folds in zip(groups, tuned, strict=True)
+            ]
+        )
     result = assemble(scores, joint, study.lags, settings.protocol, settings.seed)
     result = result.assign_coords(channel=[f"{person}/{name}" for group in groups for person, name in group.channels])
     table = pd.concat([person.channels for person in people])
-    labels = {"participant": ("channel", table.participant.to_numpy(object)), "name": ("channel", table.channel.to_numpy(object))}
+    labels = {
+        "participant": ("channel", table.participant.to_numpy(object)),
+        "name": ("channel", table.channel.to_numpy(object)),
+    }
     blocks = groups[0].arguments["design"].value.blocks
-    return result.sel(channel=(table.participant + "/" + table.channel).tolist()).assign_coords(labels).assign_attrs(blocks=blocks)
+    return (
+        result.sel(channel=(table.participant + "/" + table.channel).tolist())
+        .assign_coords(labels)
+        .assign_attrs(blocks=blocks)
+    )
 
 
-def noise_ceilings(study: Study, executor: Executor, people: Sequence[Participant], with_mean: bool) -> xr.Dataset | None:
+def noise_ceilings(
+    study: Study, executor: Executor, people: Sequence[Participant], with_mean: bool
+) -> xr.Dataset | None:
     """The r that a perfect model of the repeatable response would reach: from repeats, or else from shared channels."""
 
     def measure(members: Sequence[Member], names: list[str]) -> dict[str, np.ndarray]:
         hearings = members[0].hearings
-        design = design_of(study, "the noise ceiling", [h.run for h in hearings], [h.events for h in hearings], confounds=False)
+        design = design_of(
+            study, "the noise ceiling", [h.run for h in hearings], [h.events for h in hearings], confounds=False
+        )
         nuisance = Shared(design.nuisance[np.argsort(design.order)])
-        parts = batches(members, names, limits.batch_channels(len(design.order), len(study.lags), "calibrated", _NOMINAL_MEMORY))
-        found = joined(executor.results([Task(recording_tasks.reliability, batch=part, lags=study.lags, nuisance=nuisance) for part in parts]))
+        parts = batches(
+            members, names, limits.batch_channels(len(design.order), len(study.lags), "calibrated", _NOMINAL_MEMORY)
+        )
+        found = joined(
+            executor.results(
+                [Task(recording_tasks.reliability, batch=part, lags=study.lags, nuisance=nuisance) for part in parts]
+            )
+        )
         return found | {"correlation": found["correlation"].clip(0, 1)}
 
     def labelled(person: str, names: list[str], correlation: np.ndarray, basis: str) -> xr.Dataset:
-        variables = {"ceiling": (("channel", "lag"), np.sqrt(correlation)), "ceiling_from": ("channel", np.full(len(names), basis, object))}
+        variables = {
+            "ceiling": (("channel", "lag"), np.sqrt(correlation)),
+            "ceiling_from": ("channel", np.full(len(names), basis, object)),
+        }
         return xr.Dataset(variables, {"channel": [f"{person}/{name}" for name in names], "lag": study.lags})
 
     parts, mean = [], mean_of(study, people)
@@ -150,13 +193,19 @@ def noise_ceilings(study: Study, executor: Executor, people: Sequence[Participan
 
 
 def encode_study(
-    study: Study, executor: Executor, families: Sequence[Sequence[Participant]], embedder: Embedder | None, controls: Mapping[str, Embedder]
+    study: Study,
+    executor: Executor,
+    families: Sequence[Sequence[Participant]],
+    embedder: Embedder | None,
+    controls: Mapping[str, Embedder],
 ) -> dict[str, xr.Dataset]:
     """The real result under "", and each control's under its name."""
     variants = {"": (embedder, False)} | {name: (other, False) for name, other in controls.items()}
     if study.settings.controls.shifted_text:
         variants["shifted_text"] = embedder, True
     return {
-        name: xr.concat([encode_family(study, executor, people, *variant) for people in families], "channel").assign_attrs(simulated=int(study.simulated))
+        name: xr.concat(
+            [encode_family(study, executor, people, *variant) for people in families], "channel"
+        ).assign_attrs(simulated=int(study.simulated))
         for name, variant in variants.items()
     }

@@ -85,7 +85,7 @@ class Executor:
 class _Call:
     def __init__(self, task: Task, machine: Machine) -> None:
         self.__name__ = task.kind
-        self.function, self.arguments, self.key, self.machine = task.function, task.detached(), task.key, machine
+        self.function, self.arguments, self.key, self.machine = (task.function, task.detached(), task.key, machine)
 
     def __call__(self) -> float:
         from unshallow.study.cluster import ONE_AT_A_TIME, respect_allocation

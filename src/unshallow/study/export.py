@@ -18,19 +18,25 @@ def write_netcdf(values: xr.Dataset | xr.DataArray, path: Path) -> None:
         temporary.write_bytes(values.to_netcdf(engine="h5netcdf"))
 
 
-def embed_file(maps_file: Path, text: Path, out: Path, model: str | None, device: str, trust_remote_code: bool) -> tuple[int, ...]:
+def embed_file(
+    maps_file: Path, text: Path, out: Path, model: str | None, device: str, trust_remote_code: bool
+) -> tuple[int, ...]:
     if out.suffix not in (".nc", ".safetensors") or out.resolve() == maps_file.resolve():
         raise UnshallowError(f"{out} must end in .nc or .safetensors, and must not be the maps' own file.")
     maps = Maps.load(maps_file)
     words = read_text(text).split() if text.suffix.lower() == ".txt" else read_words(text, timed=False).word.tolist()
     if not words or not maps.origin:
-        raise UnshallowError(f"{text} holds no words." if not words else f"{maps_file} names no model: it was fitted on plain arrays.")
+        raise UnshallowError(
+            f"{text} holds no words." if not words else f"{maps_file} names no model: it was fitted on plain arrays."
+        )
     from safetensors.numpy import save
 
     from unshallow.language.model import LanguageModel
 
     name, revision = (model, None) if model else (maps.origin["model"], maps.origin["revision"])
-    embeddings = maps.embed(words, LanguageModel(name, revision=revision, device=device, trust_remote_code=trust_remote_code))
+    embeddings = maps.embed(
+        words, LanguageModel(name, revision=revision, device=device, trust_remote_code=trust_remote_code)
+    )
     if out.suffix == ".nc":
         write_netcdf(embeddings, out)
     else:

@@ -21,11 +21,17 @@ from unshallow.study.run import naming_disk_faults
 from unshallow.study.settings import Model, Probing, Settings
 from unshallow.study.study import read_study
 
-PAPER_SETS = {"syntax": "blimp", "meaning": "comps-base", "reasoning": "comps-wugs-dist", "prontoqa": "prontoqa", "winogrande": "winogrande"}
+PAPER_SETS = {
+    "syntax": "blimp",
+    "meaning": "comps-base",
+    "reasoning": "comps-wugs-dist",
+    "prontoqa": "prontoqa",
+    "winogrande": "winogrande",
+}
 
 
 def family_settings(sets: Sequence[str], samples: Sequence[str], epsilon: float, options: dict[str, Any]) -> Settings:
-    """Settings from the command's options. A set or a sample without `LEVEL=` takes the usual level, or applies to all."""
+    """From the command's options. Without `LEVEL=`, a set takes its usual level, and a sample applies to all."""
     usual, probes = {name: level for level, name in PAPER_SETS.items()}, {}
     for entry in sets:
         level, _, name = entry.rpartition("=")
@@ -38,12 +44,16 @@ def family_settings(sets: Sequence[str], samples: Sequence[str], epsilon: float,
         raise UnshallowError(f"--sample names the level {min(unknown)!r}. {suggest(min(unknown), probes)}")
     sample = {level: size for level in probes if (size := sizes.get(level, sizes.get("")))}
     try:
-        return Settings(probes=probes, probing=Probing.model_validate({"epsilon": epsilon, "sample": sample}), **options)
+        return Settings(
+            probes=probes, probing=Probing.model_validate({"epsilon": epsilon, "sample": sample}), **options
+        )
     except ValidationError as invalid:
         raise UnshallowError(f"{invalid.errors()[-1]['input']!r}: {invalid.errors()[-1]['msg']}.") from None
 
 
-def probe_family(names: Sequence[str], settings: Settings, trust_remote_code: bool = False) -> Mapping[str, pd.DataFrame]:
+def probe_family(
+    names: Sequence[str], settings: Settings, trust_remote_code: bool = False
+) -> Mapping[str, pd.DataFrame]:
     """Write the family's tables, figure and report."""
     from unshallow.report.page import write_report
 
@@ -58,11 +68,20 @@ def probe_family(names: Sequence[str], settings: Settings, trust_remote_code: bo
         files.corpus = []
         sources.append(read_study(alone, folder, files, digests, problems).source)
     problems.raise_any()
-    sets = read_study(settings, folder, discover(settings, folder, problems, fetching=True), digests, problems).probe_sets
+    sets = read_study(
+        settings, folder, discover(settings, folder, problems, fetching=True), digests, problems
+    ).probe_sets
     problems.raise_any()
-    reasoning = [level for level, name in settings.probes.items() if name.lower() in REASONING_SETS or level == "reasoning"]
+    reasoning = [
+        level for level, name in settings.probes.items() if name.lower() in REASONING_SETS or level == "reasoning"
+    ]
     provenance = {"settings": settings.model_dump(mode="json"), "models": [vars(source) for source in sources]}
-    with naming_disk_faults(), locked(settings.output), executing(settings) as executor, publishing(settings.output, provenance) as staging:
+    with (
+        naming_disk_faults(),
+        locked(settings.output),
+        executing(settings) as executor,
+        publishing(settings.output, provenance) as staging,
+    ):
         plan = plan_probes(executor, sets, settings.probing, settings.seed)
         each = [run_probes(executor, plan, source, settings.probing, settings.seed) for source in sources if source]
         tables = {name: pd.concat([own[name] for own in each], ignore_index=True) for name in each[0]}

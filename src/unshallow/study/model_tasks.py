@@ -48,12 +48,16 @@ def _gather(shards: Rows, layer: int) -> np.ndarray:
     return parts[np.argsort(np.concatenate([places for _, (_, places) in shards]))]
 
 
-def probe_logits(machine: Machine, shards: Rows, labels: np.ndarray, folds: np.ndarray, penalty: float) -> dict[str, Any]:
+def probe_logits(
+    machine: Machine, shards: Rows, labels: np.ndarray, folds: np.ndarray, penalty: float
+) -> dict[str, Any]:
     """Probing every layer."""
     from unshallow.probing.probes import layer_logits
 
     layers = len(shards[0][0])
-    return {"logits": layer_logits(lambda layer: _gather(shards, layer), layers, labels, folds, penalty, machine.device)}
+    return {
+        "logits": layer_logits(lambda layer: _gather(shards, layer), layers, labels, folds, penalty, machine.device)
+    }
 
 
 def cross_probe(
@@ -88,7 +92,9 @@ def cross_probe(
     return {"logits": logits}
 
 
-def _corpus_runs(model: Any, texts: Sequence[str], tokens: int | None) -> tuple[list[list[int]], list[list[tuple]], list]:
+def _corpus_runs(
+    model: Any, texts: Sequence[str], tokens: int | None
+) -> tuple[list[list[int]], list[list[tuple]], list]:
     """Token ids; the training runs, each a list of (text, start, stop); and the spans held out for checks."""
     from unshallow.errors import UnshallowError
     from unshallow.residuals.fit import run_length
@@ -104,7 +110,11 @@ def _corpus_runs(model: Any, texts: Sequence[str], tokens: int | None) -> tuple[
     def spans(start: int, stop: int) -> list[tuple]:
         touched = range(np.searchsorted(ends, start, side="right"), np.searchsorted(ends, stop) + 1)
         begins = ends - sizes
-        return [(i, int(max(start - begins[i], 0)) + 1, int(min(stop, ends[i]) - begins[i]) + 1) for i in touched if sizes[i]]
+        return [
+            (i, int(max(start - begins[i], 0)) + 1, int(min(stop, ends[i]) - begins[i]) + 1)
+            for i in touched
+            if sizes[i]
+        ]
 
     training = int(ends[-1] - min(ends[-1] // 10, 8192))
     length = run_length(training)
@@ -150,7 +160,14 @@ def fit_maps(machine: Machine, folds: list[Record], regress_on: str) -> dict[str
 
 
 def check_maps(
-    machine: Machine, source: ModelSource, texts: Shared, tokens: int | None, layers: list[int], context: int, exact: bool, maps: Record
+    machine: Machine,
+    source: ModelSource,
+    texts: Shared,
+    tokens: int | None,
+    layers: list[int],
+    context: int,
+    exact: bool,
+    maps: Record,
 ) -> dict[str, Any]:
     """Checking the maps on held-out text."""
     from unshallow.numerics.devices import choose_device
@@ -159,7 +176,9 @@ def check_maps(
 
     model = loaded(source, machine.device)
     ids, _, spans = _corpus_runs(model, texts.value, tokens)
-    states = np.concatenate([model.span_states(ids[i], start, stop, layers, context, exact) for i, start, stop in spans])
+    states = np.concatenate(
+        [model.span_states(ids[i], start, stop, layers, context, exact) for i, start, stop in spans]
+    )
     places = [str(place) for place in range(len(layers))]
     table = separation(states, Maps.from_record(maps).transform(states), places, choose_device(machine.device))
     return {"table": table.to_dict("list"), "tokens": len(states)}

@@ -61,7 +61,10 @@ class Participant:
 def batches(members: Sequence[Member], names: Sequence[str], size: int) -> list[recording_tasks.Batch]:
     def runs(member: Member, part: Sequence[str]) -> list[dict[str, Any]]:
         usable = [name in member.usable for name in part]
-        return [{"signal": h.signal, "at": h.at, "rows": np.where(usable, h.rows.get_indexer(part), -1)} for h in member.hearings]
+        return [
+            {"signal": h.signal, "at": h.at, "rows": np.where(usable, h.rows.get_indexer(part), -1)}
+            for h in member.hearings
+        ]
 
     parts = [names[start : start + size] for start in range(0, len(names), size)]
     return [[runs(member, part) for member in members if not member.usable.isdisjoint(part)] for part in parts]
@@ -79,7 +82,9 @@ def signal_task(study: Study, run: Run) -> Task:
         chosen = {"names": own.channels, "types": own.channel_types, "events": run.events}
         return Task(recording_tasks.prepare_responses, file=content(files.data), words=run.story.words, **chosen)
     band = check_band(own.band, header.rate, files.data)
-    parts = [part for path in (files.data, *header.files) for part in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    parts = [
+        part for path in (files.data, *header.files) for part in (sorted(path.rglob("*")) if path.is_dir() else [path])
+    ]
     return Task(
         recording_tasks.prepare_signals,
         files=[content(path) for path in dict.fromkeys([files.data, *parts])],
@@ -110,7 +115,9 @@ def gather(study: Study, executor: Executor) -> tuple[list[Participant], pd.Data
             tables.append(table := run.header.channels.copy())
             table.loc[table.left_out == "", "left_out"] = faults[run]["left_out"]
         every = pd.concat(tables, ignore_index=True).assign(participant=name)
-        every.loc[(every.groupby("channel").channel.transform("size") < len(runs)) & (every.left_out == ""), "left_out"] = "not in every run"
+        every.loc[
+            (every.groupby("channel").channel.transform("size") < len(runs)) & (every.left_out == ""), "left_out"
+        ] = "not in every run"
         dropped.append(faulty := every[every.left_out != ""].drop_duplicates("channel"))
         channels = every[~every.channel.isin(faulty.channel)].drop_duplicates("channel")
         if len(channels):
@@ -136,18 +143,26 @@ def aligned(study: Study, members: Sequence[Member]) -> list[Member] | None:
     if min(map(len, common)) < 20:
         return None
     return [
-        Member([Hearing(h.run, h.signal, h.events[np.isin(moments(h), kept)]) for h, kept in zip(hearings, common, strict=True)], member.usable)
+        Member(
+            [
+                Hearing(h.run, h.signal, h.events[np.isin(moments(h), kept)])
+                for h, kept in zip(hearings, common, strict=True)
+            ],
+            member.usable,
+        )
         for member, hearings in zip(members, ordered, strict=True)
     ]
 
 
 def mean_of(study: Study, people: Sequence[Participant]) -> Participant | None:
-    """Everyone's mean, on the channels that more than half of them have. None where channels or events are not shared."""
+    """Everyone's mean, on the channels that more than half of them have. None if nothing is shared."""
     if len(people) < 2 or any(run.intracranial or (run.header.channels.space == "native").any() for run in study.runs):
         return None
     members = aligned(study, [person.members[0] for person in people])
     every = pd.concat([person.channels for person in people])
-    shared = every[every.groupby("channel").channel.transform("size").to_numpy() > len(people) / 2].drop_duplicates("channel")
+    shared = every[every.groupby("channel").channel.transform("size").to_numpy() > len(people) / 2].drop_duplicates(
+        "channel"
+    )
     return Participant(MEAN, members, shared.assign(participant=MEAN)) if members and len(shared) else None
 
 

@@ -37,7 +37,11 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
     check_sizes(study)
     for name, runs in runs_by_person(study).items():  # refuse a design before any model loads
         design_of(study, name, runs, [run.events for run in runs])
-    provenance: dict[str, Any] = {"until": stages[-1], "settings": settings.model_dump(mode="json"), "seed": settings.seed}
+    provenance: dict[str, Any] = {
+        "until": stages[-1],
+        "settings": settings.model_dump(mode="json"),
+        "seed": settings.seed,
+    }
     with executing(settings, scheduler) as executor, publishing(settings.output, provenance) as folder:
         pipeline, seconds = Pipeline(study, executor, folder), {}
         for stage in stages:
@@ -45,7 +49,10 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
             getattr(pipeline, stage)()
             seconds[stage] = round(time.perf_counter() - started, 2)
         for name, table in pipeline.tables.items():
-            write_table(table.assign(simulated=True) if study.simulated and name in pipeline.brain else table, folder / "tables" / f"{name}.tsv")
+            write_table(
+                table.assign(simulated=True) if study.simulated and name in pipeline.brain else table,
+                folder / "tables" / f"{name}.tsv",
+            )
         study.digests.confirm()
         provenance |= {
             "model": vars(study.source) if study.source else None,
@@ -53,7 +60,10 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
             "simulated": study.simulated,
             "inputs": dict(study.digests.seen),
             "seconds": seconds,
-            "computed": {kind: {"tasks": count, "seconds": round(executor.seconds[kind], 2)} for kind, count in executor.computed.items()},
+            "computed": {
+                kind: {"tasks": count, "seconds": round(executor.seconds[kind], 2)}
+                for kind, count in executor.computed.items()
+            },
             "identity": identity,
             "stored": sorted(executor.used),
         }
@@ -68,7 +78,11 @@ class Pipeline:
         self.plan: ProbePlan | None = None
         self.embedder: Embedder | None = None
         self.result: xr.Dataset | None = None
-        self.facts = Facts(self.settings.model_dump(mode="json"), study.simulated, revision=study.source.revision if study.source else None)
+        self.facts = Facts(
+            self.settings.model_dump(mode="json"),
+            study.simulated,
+            revision=study.source.revision if study.source else None,
+        )
 
     def probe(self) -> None:
         study, settings = self.study, self.settings
@@ -83,7 +97,9 @@ class Pipeline:
         self.facts.faults = hierarchy_faults(found)
         if self.facts.faults and not settings.layers:
             self._stop_without_hierarchy()
-        self.facts.layers = self.layers = {"lexicon": 0} | {level: int(layer) for level, layer in (settings.layers or found).items()}
+        self.facts.layers = self.layers = {"lexicon": 0} | {
+            level: int(layer) for level, layer in (settings.layers or found).items()
+        }
         self.embedder = Embedder(study, study.source, list(self.layers.values()))
         if settings.controls.other_layers:
             self.facts.other_layers = other_layers(study, self.layers)[1:]
@@ -98,7 +114,10 @@ class Pipeline:
             write_report(folder, self.facts, self.tables, None)
         assert self.study.shape
         count = len(self.settings.probes)
-        example = "".join(f"\n    {level} = {max(n, n * self.study.shape.depth * 2 // (3 * count))}" for n, level in enumerate(self.settings.probes, 1))
+        example = "".join(
+            f"\n    {level} = {max(n, n * self.study.shape.depth * 2 // (3 * count))}"
+            for n, level in enumerate(self.settings.probes, 1)
+        )
         raise UnshallowError(
             f"the probes found no hierarchy: {'; '.join(self.facts.faults)}. The curves are in "
             f"{self.settings.output / 'probes' / 'report.html'}. Try a larger model, or pin layers of your choice "
@@ -112,15 +131,32 @@ class Pipeline:
         fitted, checks = self.executor.results([self.embedder.maps, self.embedder.checks])
         maps = replace(Maps.from_record(fitted), levels=levels)
         maps.save(self.folder / "maps.safetensors")
-        described = {"level": levels[1:], "layer": list(self.layers.values())[1:], "penalty": maps.penalties, "held_out_r2": maps.held_out_r2}
+        described = {
+            "level": levels[1:],
+            "layer": list(self.layers.values())[1:],
+            "penalty": maps.penalties,
+            "held_out_r2": maps.held_out_r2,
+        }
         self.tables["maps"] = pd.DataFrame(described).assign(tokens=maps.tokens)
         separation = pd.DataFrame(checks["table"])
-        self.tables["separation"] = separation.assign(**{end: np.array(levels)[separation[end].astype(int)] for end in ("source", "target")})
-        self.facts.corpus = {"tokens": maps.tokens, "held_out": checks["tokens"], "removed": self.study.corpus_words_removed}
+        self.tables["separation"] = separation.assign(
+            **{end: np.array(levels)[separation[end].astype(int)] for end in ("source", "target")}
+        )
+        self.facts.corpus = {
+            "tokens": maps.tokens,
+            "held_out": checks["tokens"],
+            "removed": self.study.corpus_words_removed,
+        }
         self.facts.corpus |= {"exact": self.study.exact_corpus, "with_stimulus": self.study.stimulus_in_corpus}
         if self.plan:
             self.tables["cross_probing"] = cross_probing(
-                self.executor, self.plan, self.study.source, self.settings.probing, self.layers, self.embedder.maps, regress_on
+                self.executor,
+                self.plan,
+                self.study.source,
+                self.settings.probing,
+                self.layers,
+                self.embedder.maps,
+                regress_on,
             )
 
     def embed(self) -> None:
@@ -130,7 +166,9 @@ class Pipeline:
         records = self.executor.results([self.embedder.embeddings(story) for story in self.study.stories])
         for story, record in zip(self.study.stories, records, strict=True):
             values = np.stack([record[str(place)] for place in range(len(levels))], axis=1)
-            embeddings = labelled_embeddings(values, story.words, levels).assign_coords(onset=("word", story.table.onset.to_numpy()))
+            embeddings = labelled_embeddings(values, story.words, levels).assign_coords(
+                onset=("word", story.table.onset.to_numpy())
+            )
             write_netcdf(embeddings, self.folder / "embeddings" / f"{story.name}.nc")
 
     def encode(self) -> None:
@@ -150,8 +188,12 @@ class Pipeline:
         result = results.pop("")
         if (ceilings := noise_ceilings(study, executor, people, len(families) > 1)) is not None:
             result = result.assign(ceilings.reindex(channel=result.channel, fill_value={"ceiling_from": "none"}))
-        channels, self.facts.anatomy = locate_channels([person for family in families for person in family], self.settings.anatomy)
-        self.result = result = result.assign_coords(is_mean=("channel", (channels.participant == MEAN).to_numpy() & (len(families) > 1)))
+        channels, self.facts.anatomy = locate_channels(
+            [person for family in families for person in family], self.settings.anatomy
+        )
+        self.result = result = result.assign_coords(
+            is_mean=("channel", (channels.participant == MEAN).to_numpy() & (len(families) > 1))
+        )
         write_netcdf(result, self.folder / "encoding.nc")
         for name, control in results.items():
             write_netcdf(control, self.folder / "controls" / f"{name}.nc")
@@ -170,21 +212,38 @@ class Pipeline:
 
     def _dropped_words(self) -> pd.DataFrame:
         parts = [
-            run.words[["word", "onset"]].assign(participant=run.files.participant, recording=run.files.data.name, number=run.words.index + 1, reason=run.faults)
+            run.words[["word", "onset"]].assign(
+                participant=run.files.participant,
+                recording=run.files.data.name,
+                number=run.words.index + 1,
+                reason=run.faults,
+            )
             for run in self.study.runs
         ]
-        return pd.concat(part[part.reason != ""] for part in parts)[["participant", "recording", "number", "word", "onset", "reason"]]
+        return pd.concat(part[part.reason != ""] for part in parts)[
+            ["participant", "recording", "number", "word", "onset", "reason"]
+        ]
 
     def _write_volumes(self, channels: pd.DataFrame) -> None:
         assert self.result is not None
-        maps = {"r": self.result.r.max("lag")} | {name: self.result[name] for name in ("z_score", "p_fwer", "unique_gain", "unique_p_fwer") if name in self.result}
+        maps = {"r": self.result.r.max("lag")} | {
+            name: self.result[name]
+            for name in ("z_score", "p_fwer", "unique_gain", "unique_p_fwer")
+            if name in self.result
+        }
         grids = {run.files.participant: run.files.data for run in self.study.runs}
         for person, own in channels[channels["type"] == "voxel"].groupby("participant"):
             for name, values in maps.items():
                 for level in values.level.values:
                     path = self.folder / "volumes" / file_name(str(person)) / f"{file_name(level)}_{name}.nii.gz"
                     like = grids.get(str(person), self.study.runs[0].files.data)
-                    write_volume(values.sel(level=level).values[own.index], own[["i", "j", "k"]].to_numpy(), like, path, self.study.simulated)
+                    write_volume(
+                        values.sel(level=level).values[own.index],
+                        own[["i", "j", "k"]].to_numpy(),
+                        like,
+                        path,
+                        self.study.simulated,
+                    )
 
     def report(self) -> None:
         from unshallow.report.page import write_report

@@ -27,7 +27,9 @@ def fetch_study(path: Path) -> None:
         code = ["*.py"] * settings.model.trust_remote_code
         with blaming(name):
             wanted = ["*.json", "*.safetensors", "*.txt", "*.model", "*.tiktoken", *code]
-            home = snapshot_download(name, revision=files.model[0].parent.name, allow_patterns=wanted, ignore_patterns="*/*")
+            home = snapshot_download(
+                name, revision=files.model[0].parent.name, allow_patterns=wanted, ignore_patterns="*/*"
+            )
             if not any(Path(home).glob("*.safetensors")):
                 snapshot_download(name, revision=files.model[0].parent.name, allow_patterns="pytorch_model*")
     if files.runs and not (settings.anatomy.atlas or settings.anatomy.column):

@@ -40,7 +40,9 @@ class ProbePlan:
     overview: pd.DataFrame  # a row for each task, the dropped ones too
 
 
-def plan_probes(executor: Executor, sets: Mapping[str, tuple[str, ProbeSet]], settings: Probing, seed: int) -> ProbePlan:
+def plan_probes(
+    executor: Executor, sets: Mapping[str, tuple[str, ProbeSet]], settings: Probing, seed: int
+) -> ProbePlan:
     """Take every task's bag-of-words baseline, filter BLiMP by it, and draw the sample."""
 
     def with_baselines(level: str, table: pd.DataFrame, seed: int) -> list[ProbeTask]:
@@ -53,7 +55,9 @@ def plan_probes(executor: Executor, sets: Mapping[str, tuple[str, ProbeSet]], se
                 raise UnshallowError(f"{sets[level][0]}, task {name!r}: {error}") from None
             parts.append((level, str(name), part, folds))
             baselines.append(Task(model_tasks.baseline, sentences=part.sentence.tolist(), labels=labels, folds=folds))
-        return [ProbeTask(*part, found["accuracy"]) for part, found in zip(parts, executor.results(baselines), strict=True)]
+        return [
+            ProbeTask(*part, found["accuracy"]) for part, found in zip(parts, executor.results(baselines), strict=True)
+        ]
 
     tasks, rows = [], []
     for level, (name, probe_set) in sets.items():
@@ -68,7 +72,16 @@ def plan_probes(executor: Executor, sets: Mapping[str, tuple[str, ProbeSet]], se
         tasks += kept
         available = probe_set.table.task.value_counts()
         rows += [
-            (level, name, task.name, used, len(task.table) * used, available[task.name], task.bag_of_words, probe_set.identical_pairs)
+            (
+                level,
+                name,
+                task.name,
+                used,
+                len(task.table) * used,
+                available[task.name],
+                task.bag_of_words,
+                probe_set.identical_pairs,
+            )
             for used, group in ((True, kept), (False, dropped))
             for task in group
         ]
@@ -92,13 +105,19 @@ def probe_arguments(plan: ProbePlan, source: ModelSource, penalty: float) -> lis
         for task in tasks:
             shard, row = np.divmod(sentences.get_indexer(task.table.sentence), size)
             places = [(shards[i], np.stack([row[shard == i], np.flatnonzero(shard == i)])) for i in np.unique(shard)]
-            arguments.append({"shards": places, "labels": task.table.label.to_numpy(), "folds": task.folds, "penalty": penalty})
+            arguments.append(
+                {"shards": places, "labels": task.table.label.to_numpy(), "folds": task.folds, "penalty": penalty}
+            )
     return arguments
 
 
-def run_probes(executor: Executor, plan: ProbePlan, source: ModelSource, settings: Probing, seed: int) -> dict[str, pd.DataFrame]:
+def run_probes(
+    executor: Executor, plan: ProbePlan, source: ModelSource, settings: Probing, seed: int
+) -> dict[str, pd.DataFrame]:
     """The probe tables of one model."""
-    records = executor.results([Task(model_tasks.probe_logits, **a) for a in probe_arguments(plan, source, settings.penalty)])
+    records = executor.results(
+        [Task(model_tasks.probe_logits, **a) for a in probe_arguments(plan, source, settings.penalty)]
+    )
     found = [(task, record["logits"]) for task, record in zip(plan.tasks, records, strict=True)]
     by_task = pd.concat(
         pd.DataFrame(
@@ -118,9 +137,17 @@ def run_probes(executor: Executor, plan: ProbePlan, source: ModelSource, setting
         curve = Curve.of([(task.table, logits) for task, logits in own], seed)
         low, high = np.quantile(curve.resampled, [0.025, 0.975], axis=0)
         pairs = by_task[by_task.level == level].groupby("layer").pair_accuracy.mean().to_numpy()
-        columns = {"accuracy": curve.accuracy, "low": low, "high": high, "normalised": curve.normalised, "pair_accuracy": pairs}
+        columns = {
+            "accuracy": curve.accuracy,
+            "low": low,
+            "high": high,
+            "normalised": curve.normalised,
+            "pair_accuracy": pairs,
+        }
         curves.append(pd.DataFrame({"level": level, "layer": range(len(low)), **columns}))
-        by_epsilon += [{"level": level, "epsilon": e, **curve.saturation(e)} for e in sorted({*EPSILONS, settings.epsilon})]
+        by_epsilon += [
+            {"level": level, "epsilon": e, **curve.saturation(e)} for e in sorted({*EPSILONS, settings.epsilon})
+        ]
         layers.append(
             {
                 "level": level,

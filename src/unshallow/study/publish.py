@@ -63,8 +63,14 @@ def publishing(folder: Path, provenance: dict[str, Any]) -> Iterator[Path]:
     try:
         yield staging
         digests = Digests(staging)
-        outputs = {path.relative_to(staging).as_posix(): digests.of(path) for path in sorted(staging.rglob("*")) if path.is_file()}
-        versions = {"unshallow": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+        outputs = {
+            path.relative_to(staging).as_posix(): digests.of(path)
+            for path in sorted(staging.rglob("*"))
+            if path.is_file()
+        }
+        versions = {"unshallow": __version__, "python": platform.python_version()} | {
+            name: version(name) for name in _LIBRARIES
+        }
         with replacing(staging / PROVENANCE) as temporary:
             content = {"format": FORMAT, "versions": versions, **provenance, "outputs": outputs}
             temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")

@@ -38,17 +38,26 @@ def prepare_signals(
     """Reading and filtering recordings."""
     raw = electrophysiology.open_raw(files[0].path)
     with blaming(files[0].path):
-        return electrophysiology.read_signals(raw, names, bad_spans, rate, band, line_frequency, rereference, machine.memory // 2)
+        return electrophysiology.read_signals(
+            raw, names, bad_spans, rate, band, line_frequency, rereference, machine.memory // 2
+        )
 
 
-def prepare_series(machine: Machine, file: Input, names: list[str] | None, mask: Input | None, atlas: Input | None) -> dict[str, Any]:
+def prepare_series(
+    machine: Machine, file: Input, names: list[str] | None, mask: Input | None, atlas: Input | None
+) -> dict[str, Any]:
     """Reading fMRI series."""
     series = fmri.read_series(file.path, names, mask.path if mask else None, atlas.path if atlas else None)
     return {"signal": series, "left_out": faults(series)}
 
 
 def prepare_responses(
-    machine: Machine, file: Input, words: list[str], names: list[str] | None, types: list[str] | None, events: np.ndarray
+    machine: Machine,
+    file: Input,
+    words: list[str],
+    names: list[str] | None,
+    types: list[str] | None,
+    events: np.ndarray,
 ) -> dict[str, Any]:
     """Reading responses to words."""
     values = read_responses(file.path, words, names, types)[0].swapaxes(0, 1)
@@ -132,7 +141,9 @@ def choose_penalties(
     return tune_fold(kept, design.value, _pieces(batches, lags, design.value, machine), fold, unique, penalty)
 
 
-def _pieces(batches: list[Batch], lags: np.ndarray, design: Design, machine: Machine, protocol: str = "calibrated") -> Iterator[np.ndarray]:
+def _pieces(
+    batches: list[Batch], lags: np.ndarray, design: Design, machine: Machine, protocol: str = "calibrated"
+) -> Iterator[np.ndarray]:
     """The batches' responses, cut finer if the memory budget needs it."""
     from unshallow.encoding.limits import batch_channels
 
@@ -164,7 +175,13 @@ def score_channels(
     options = (components, surrogates, seed)
     scorer = _keep(
         [features, carriers, shifted, design, options, machine.device],
-        lambda: Scorer(_features(features, carriers, shifted), design.value, *options, choose_device(machine.device), machine.memory // 4),
+        lambda: Scorer(
+            _features(features, carriers, shifted),
+            design.value,
+            *options,
+            choose_device(machine.device),
+            machine.memory // 4,
+        ),
     )
     parts, start = [], 0
     for piece in _pieces([batch], lags, design.value, machine):
@@ -190,8 +207,16 @@ def shuffle_channels(
     from unshallow.encoding.results import joined
     from unshallow.numerics.devices import choose_device
 
-    values, options = _features(features, carriers, shifted), (components, penalty, surrogates, seed, choose_device(machine.device))
-    return joined([score_paper(values, design.value, piece, *options) for piece in _pieces([batch], lags, design.value, machine, "paper")])
+    values, options = (
+        _features(features, carriers, shifted),
+        (components, penalty, surrogates, seed, choose_device(machine.device)),
+    )
+    return joined(
+        [
+            score_paper(values, design.value, piece, *options)
+            for piece in _pieces([batch], lags, design.value, machine, "paper")
+        ]
+    )
 
 
 def reliability(machine: Machine, batch: Batch, lags: np.ndarray, nuisance: Shared) -> dict[str, Any]:

@@ -33,7 +33,11 @@ def run(study: str | Path, *, until: str = "report", scheduler: str | None = Non
         return [__version__, chosen, [str(path) for path in files.paths()], files.unfetched]
 
     last = read_provenance(settings.output)
-    if not problems.messages and last.get("identity") == identity() and until in STAGES[: STAGES.index(last["until"]) + 1]:
+    if (
+        not problems.messages
+        and last.get("identity") == identity()
+        and until in STAGES[: STAGES.index(last["until"]) + 1]
+    ):
         with naming_disk_faults(), locked(settings.output):
             if read_provenance(settings.output) == last and is_intact(settings.output, last, digests):
                 console.print("Nothing has changed.")

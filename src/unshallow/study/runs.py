@@ -49,7 +49,9 @@ class Story:
     @cached_property
     def clock(self) -> np.ndarray:
         """Each word's moment on the stimulus: its onset, or without times its number."""
-        return self.table.onset.to_numpy() if self.table.onset.notna().any() else np.arange(len(self.table), dtype=float)
+        return (
+            self.table.onset.to_numpy() if self.table.onset.notna().any() else np.arange(len(self.table), dtype=float)
+        )
 
     @cached_property
     def sentence_texts(self) -> list[str]:
@@ -95,7 +97,9 @@ class Run:
         """The words that have a response, or the volumes during the story."""
         if self.kind != "fmri":
             return np.flatnonzero(self.faults == "")
-        return np.flatnonzero((self.volume_times >= np.nanmin(self.times) - 2) & (self.volume_times <= np.nanmax(self.times) + _FMRI_TAIL))
+        return np.flatnonzero(
+            (self.volume_times >= np.nanmin(self.times) - 2) & (self.volume_times <= np.nanmax(self.times) + _FMRI_TAIL)
+        )
 
     def region_column(self, name: str) -> pd.Series | None:
         return self.header.channels.get(f"electrode {plain(name)}")
@@ -136,7 +140,9 @@ def read_run(files: RunFiles, settings: Settings, stories: list[Story], tables: 
         faults = epoch_faults(times, encoding.window, header.samples / header.rate, header.bad_spans)
     elif files.kind == "fmri":
         last = (header.samples - 1) * (own.repetition_time or 0)
-        faults = np.select([np.isnan(times), (times < -fmri.RESPONSE_SECONDS) | (times > last)], ["no onset", "outside the scan"], "")
+        faults = np.select(
+            [np.isnan(times), (times < -fmri.RESPONSE_SECONDS) | (times > last)], ["no onset", "outside the scan"], ""
+        )
         if "confounds" in files.extras:
             confounds = fmri.read_confounds(files.extras["confounds"], own.confound_columns, header.samples)
     else:
@@ -150,7 +156,9 @@ def read_run(files: RunFiles, settings: Settings, stories: list[Story], tables: 
 
 def _read_words(files: RunFiles, settings: Settings) -> pd.DataFrame:
     own = files.settings
-    words = read_words(files.words, columns=own.columns, tier=own.tier, time_unit=own.time_unit, timed=files.kind != "per-word")
+    words = read_words(
+        files.words, columns=own.columns, tier=own.tier, time_unit=own.time_unit, timed=files.kind != "per-word"
+    )
     try:
         word_measures.measures(words, settings.encoding.covariates)
         word_measures.syllables(words if "syllables" in words else words[:1], settings.encoding.syllable_language)
@@ -169,6 +177,8 @@ def check_clocks(runs: Sequence[Run], problems: Problems) -> None:
         far = np.all([far_outside(run.times, run.duration) for run in own], axis=0)
         for run in own:
             if (far.any() and not run.files.settings.partial) or not len(run.events):
-                error = clock_mismatch(run.times, far_outside(run.times, run.duration), run.duration, run.files.words, run.files.data)
+                error = clock_mismatch(
+                    run.times, far_outside(run.times, run.duration), run.duration, run.files.words, run.files.data
+                )
                 problems.messages.append(str(error))
                 break

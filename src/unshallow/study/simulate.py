@@ -27,7 +27,9 @@ from unshallow.study.study_file import read_settings
 _MARK = "SIMULATED"
 
 
-def simulate(path: Path, out: Path, participants: int = 3, channels: int = 24, strength: float = 0.6, with_study: bool = True) -> Path:
+def simulate(
+    path: Path, out: Path, participants: int = 3, channels: int = 24, strength: float = 0.6, with_study: bool = True
+) -> Path:
     """Plant each level's effects for the study's first story, and return the folder.
 
     The Podcast set lends its real electrodes; any other study gets `participants` × `channels` invented ones.
@@ -44,7 +46,9 @@ def simulate(path: Path, out: Path, participants: int = 3, channels: int = 24, s
     source = root / layout.PODCAST_WORDS if root else layout.matches(recording.words or Path())[0]
     words = read_words(source, columns=recording.columns, tier=recording.tier, time_unit=recording.time_unit)
     electrodes = _real_electrodes(source.parent.parent, recording.participants)
-    electrodes = simulation.invented_electrodes(participants, channels, settings.seed) if electrodes is None else electrodes
+    electrodes = (
+        simulation.invented_electrodes(participants, channels, settings.seed) if electrodes is None else electrodes
+    )
     story = Story(source.stem, words, False)
     files = discover(settings, folder, problems, fetching=True, recordings=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems, (story,))
@@ -66,7 +70,9 @@ def simulate(path: Path, out: Path, participants: int = 3, channels: int = 24, s
         generator, onsets = np.random.default_rng(settings.seed), words.onset.to_numpy()
         with tracking("Simulating recordings", len(plan)) as advance:
             for _, own in plan.groupby("participant"):
-                signals = simulation.simulate_signals(own, embeddings, onsets, int(seconds * simulation.RATE), strength, generator)
+                signals = simulation.simulate_signals(
+                    own, embeddings, onsets, int(seconds * simulation.RATE), strength, generator
+                )
                 simulation.write_participant(out, own, signals)
                 advance(len(own))
         write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], out / "truth.tsv")
@@ -80,9 +86,13 @@ def _real_electrodes(root: Path, participants: list[str] | None) -> pd.DataFrame
     people = []
     for path in sorted(root.glob("sub-*/ieeg/*MNI*_electrodes.tsv")):
         person, tables = path.parent.parent.name, sorted(path.parent.glob("*_channels.tsv"))
-        if tables and (not participants or person[4:].lstrip("0") in [p.removeprefix("sub-").lstrip("0") for p in participants]):
+        if tables and (
+            not participants or person[4:].lstrip("0") in [p.removeprefix("sub-").lstrip("0") for p in participants]
+        ):
             stated, located = read_channel_table(tables[0]), read_electrodes(path, person, "MNI")
-            good = stated[(stated.left_out == "") & (stated["type"] == "ecog")].join(located[["x", "y", "z"]], how="inner")
+            good = stated[(stated.left_out == "") & (stated["type"] == "ecog")].join(
+                located[["x", "y", "z"]], how="inner"
+            )
             people.append(good[["x", "y", "z"]].rename_axis("channel").reset_index().assign(participant=person))
     return pd.concat(people, ignore_index=True) if people else None
 
@@ -92,15 +102,28 @@ def _study_text(settings: Settings, folder: Path, words: Path) -> str:
     content = settings.model_dump(mode="json", exclude_unset=True, exclude={"output", "recordings"})
     content |= {"simulated": True, "store": str(settings.store_folder)}
     content["model"]["name"] = model_name(settings, folder)
-    content["probes"] = {level: str(p) if (p := locate(name, folder)).exists() else name for level, name in settings.probes.items()}
-    reading = settings.recordings[0].model_dump(mode="json", exclude_unset=True, include={"columns", "tier", "time_unit"})
+    content["probes"] = {
+        level: str(p) if (p := locate(name, folder)).exists() else name for level, name in settings.probes.items()
+    }
+    reading = settings.recordings[0].model_dump(
+        mode="json", exclude_unset=True, include={"columns", "tier", "time_unit"}
+    )
 
     def lines(table: dict[str, Any]) -> list[str]:
-        return [f"{json.dumps(name) if not name.isidentifier() else name} = {value(item)}" for name, item in table.items()]
+        return [
+            f"{json.dumps(name) if not name.isidentifier() else name} = {value(item)}" for name, item in table.items()
+        ]
 
     def value(item: Any) -> str:
         return "{" + ", ".join(lines(item)) + "}" if isinstance(item, dict) else json.dumps(item, ensure_ascii=False)
 
-    text = ["# Simulated recordings.", *lines({name: item for name, item in content.items() if not isinstance(item, dict)})]
-    text += [line for name, table in content.items() if isinstance(table, dict) for line in (f"\n[{name}]", *lines(table))]
-    return "\n".join([*text, "\n[[recordings]]", *lines({"words": str(words), "data": layout.PODCAST_HIGH_GAMMA, **reading}), ""])
+    text = [
+        "# Simulated recordings.",
+        *lines({name: item for name, item in content.items() if not isinstance(item, dict)}),
+    ]
+    text += [
+        line for name, table in content.items() if isinstance(table, dict) for line in (f"\n[{name}]", *lines(table))
+    ]
+    return "\n".join(
+        [*text, "\n[[recordings]]", *lines({"words": str(words), "data": layout.PODCAST_HIGH_GAMMA, **reading}), ""]
+    )

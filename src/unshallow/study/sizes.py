@@ -36,7 +36,7 @@ class Estimate:
 
 
 def estimate(study: Study) -> Estimate:
-    """From counts of operations and this machine's measured CPU speed, with nothing stored yet. Good to a factor of two."""
+    """From counts of operations and this machine's measured CPU speed, with nothing stored yet."""
     settings, operations, memory, disk = study.settings, {}, 0.0, 0.0
     controls = settings.controls
     models = 1 + controls.random_weights + bool(controls.other_layers)
@@ -48,10 +48,19 @@ def estimate(study: Study) -> Estimate:
         # The filter keeps 26 of BLiMP's 67 paradigms, and shared prefixes save about half the tokens.
         shares = [0.4 if own.is_blimp else 1.0 for _, own in study.probe_sets.values()]
         sentences = sum(share * len(table) for share, table in zip(shares, tables, strict=True))
-        words = sum(share * (table.sentence.str.count(" ") + 2).sum() for share, table in zip(shares, tables, strict=True))
-        operations["probe"] = words * _TOKENS_PER_WORD / 2 * depth * block + sentences * depth * width * (4 * width + 4000)
-        tokens = min(settings.corpus.tokens or np.inf, sum(text.count(" ") + 1 for text in study.corpus) * _TOKENS_PER_WORD or 240_000)
-        operations["disentangle"] = models * tokens * ((context if study.exact_corpus else 1.5) * deepest * block + 8 * levels * width**2)
+        words = sum(
+            share * (table.sentence.str.count(" ") + 2).sum() for share, table in zip(shares, tables, strict=True)
+        )
+        operations["probe"] = words * _TOKENS_PER_WORD / 2 * depth * block + sentences * depth * width * (
+            4 * width + 4000
+        )
+        tokens = min(
+            settings.corpus.tokens or np.inf,
+            sum(text.count(" ") + 1 for text in study.corpus) * _TOKENS_PER_WORD or 240_000,
+        )
+        operations["disentangle"] = (
+            models * tokens * ((context if study.exact_corpus else 1.5) * deepest * block + 8 * levels * width**2)
+        )
         spoken = sum(len(story.words) for story in study.stories)
         operations["embed"] = models * spoken * _TOKENS_PER_WORD * context * deepest * block
         memory = 2 * depth * block + 64 * levels * width**2
@@ -61,13 +70,23 @@ def estimate(study: Study) -> Estimate:
         for width in level_widths(study).values():
             if settings.protocol == "paper":
                 refit = min(4 * events * width + 10 * width**2, 2 * events**2)
-                each = (study.surrogates + 60) * refit
+                each: float = (study.surrogates + 60) * refit
             else:
-                each = 12 * events * min(width, events / 5) * (1.5 if len(study.lags) > 1 else 8) + 3300 * study.surrogates
+                each = (
+                    12 * events * min(width, events / 5) * (1.5 if len(study.lags) > 1 else 8) + 3300 * study.surrogates
+                )
             operations["encode"] = operations.get("encode", 0) + (models + controls.shifted_text) * targets * each
             disk += 4 * (6 * targets + len(runs[0].header.used) * study.surrogates)
-        disk += sum(4 * len(run.header.used) * min(run.header.samples, np.nan_to_num(run.duration * 4 * settings.encoding.rate, nan=np.inf)) for run in runs)
-        memory = max(memory, min(settings.memory_gb * 2**30, 50 * events * (targets + min(events, sum(level_widths(study).values())))))
+        disk += sum(
+            4
+            * len(run.header.used)
+            * min(run.header.samples, np.nan_to_num(run.duration * 4 * settings.encoding.rate, nan=np.inf))
+            for run in runs
+        )
+        memory = max(
+            memory,
+            min(settings.memory_gb * 2**30, 50 * events * (targets + min(events, sum(level_widths(study).values())))),
+        )
     speed = _operations_per_second()
     return Estimate({stage: count / speed for stage, count in operations.items()}, memory + 2**30, disk)
 

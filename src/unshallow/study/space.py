@@ -16,7 +16,10 @@ from unshallow.study.study_file import read_settings
 
 def _stored_files(store: Path) -> dict[Path, str]:
     """The store's own files, whatever else shares their folder, with their kinds."""
-    named = {path: re.fullmatch(r"(\.partial-[0-9a-f]{32}-)?([a-z_]+)-[0-9a-f]{32}\.safetensors", path.name) for path in sorted(store.glob("*"))}
+    named = {
+        path: re.fullmatch(r"(\.partial-[0-9a-f]{32}-)?([a-z_]+)-[0-9a-f]{32}\.safetensors", path.name)
+        for path in sorted(store.glob("*"))
+    }
     return {path: "unfinished" if match[1] else match[2] for path, match in named.items() if match}
 
 
@@ -31,7 +34,11 @@ def stored_sizes(store: Path) -> dict[str, tuple[int, int]]:
 
 def download_sizes() -> dict[str, int]:
     folders = dict.fromkeys(cache_folder() / dataset.folder for dataset in DATASETS.values())
-    return {str(folder): sum(p.stat().st_size for p in folder.rglob("*") if p.is_file()) for folder in folders if folder.is_dir()}
+    return {
+        str(folder): sum(p.stat().st_size for p in folder.rglob("*") if p.is_file())
+        for folder in folders
+        if folder.is_dir()
+    }
 
 
 def free_store(settings: Settings, everything: bool) -> int:

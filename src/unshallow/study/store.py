@@ -76,7 +76,9 @@ class Store:
         return Record(self.path(key))
 
     def write(self, key: str, result: Mapping[str, Any]) -> None:
-        arrays = {n: np.require(v, requirements="CE") for n, v in sorted(result.items()) if isinstance(v, np.ndarray)}
+        arrays = {
+            n: np.require(v, requirements=["C", "E"]) for n, v in sorted(result.items()) if isinstance(v, np.ndarray)
+        }
         values = json.dumps({name: value for name, value in result.items() if name not in arrays})
         header = {"format": str(FORMAT), "values": values, "checksum": _checksum(values, iter(arrays.items()))}
         with replacing(self.path(key)) as temporary:

@@ -54,7 +54,14 @@ class Study:
         return self.runs[0].lags
 
 
-def read_study(settings: Settings, folder: Path, files: Files, digests: Digests, problems: Problems, stories: tuple[Story, ...] = ()) -> Study:
+def read_study(
+    settings: Settings,
+    folder: Path,
+    files: Files,
+    digests: Digests,
+    problems: Problems,
+    stories: tuple[Story, ...] = (),
+) -> Study:
     """Read everything but the recordings' samples. What is wrong goes to `problems`."""
     study = Study(settings, digests, stories=list(stories))
     if settings.model and files.model:
@@ -80,7 +87,9 @@ def read_study(settings: Settings, folder: Path, files: Files, digests: Digests,
         if study.stimulus_in_corpus:  # once, whether or not the corpus held it
             study.corpus += [" ".join(words) for words in spoken]
         if not study.corpus:
-            problems.messages.append(f"{listing(files.corpus)}: nothing of the corpus is left once the stimulus is taken out.")
+            problems.messages.append(
+                f"{listing(files.corpus)}: nothing of the corpus is left once the stimulus is taken out."
+            )
     return study
 
 
@@ -88,7 +97,9 @@ def _find_model(study: Study, folder: Path, files: Files) -> None:
     model = study.settings.model
     assert model
     name = model_name(study.settings, folder)
-    revision = digest([study.digests.of(path) for path in files.model]) if Path(name).is_dir() else files.model[0].parent.name
+    revision = (
+        digest([study.digests.of(path) for path in files.model]) if Path(name).is_dir() else files.model[0].parent.name
+    )
     shape = inspect(name, model.revision)
     other = study.settings.controls.other_layers
     layers = [0, *study.settings.layers.values(), *(other if isinstance(other, list) else [])]
@@ -99,15 +110,21 @@ def _find_model(study: Study, folder: Path, files: Files) -> None:
 def _check_runs(study: Study) -> None:
     paths = pd.Series([(run.files.data, tuple(run.header.used)) for run in study.runs])
     if paths.duplicated().any():
-        raise UnshallowError(f"{paths[paths.duplicated()].iloc[0][0]} is listed twice. Each file is one run of one story.")
+        raise UnshallowError(
+            f"{paths[paths.duplicated()].iloc[0][0]} is listed twice. Each file is one run of one story."
+        )
     for run in study.runs:
         if run.kind != study.runs[0].kind or not np.array_equal(run.lags, study.lags):
-            raise UnshallowError(f"{run.files.data} and {study.runs[0].files.data} differ in kind or lags. Give each kind its own study.")
+            raise UnshallowError(
+                f"{run.files.data} and {study.runs[0].files.data} differ in kind or lags. Give each kind its own study."
+            )
         if run.files.settings.delays != study.runs[0].files.settings.delays:
             raise UnshallowError("every recording must have the same `delays`.")
         for name, width in run.feature_widths.items():
             if width != (expected := study.runs[0].feature_widths.get(name, width)):
-                raise UnshallowError(f"{run.files.features[name]} has {width} columns, where other stories' have {expected}.")
+                raise UnshallowError(
+                    f"{run.files.features[name]} has {width} columns, where other stories' have {expected}."
+                )
     if study.settings.encoding.average and study.runs:
         if any(run.intracranial for run in study.runs):
             raise UnshallowError("encoding.average needs channels that people share, and implanted electrodes are not.")

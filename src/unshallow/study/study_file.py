@@ -55,7 +55,11 @@ def _syntax_hint(text: str, error: str) -> str:
 def _place(content: Any, location: tuple) -> tuple:
     """As much of pydantic's location as exists in the file; the rest names a missing key or a union's branch."""
     for depth, step in enumerate(location):
-        if not (step in content if isinstance(content, dict) else isinstance(content, list) and isinstance(step, int) and step < len(content)):
+        if not (
+            step in content
+            if isinstance(content, dict)
+            else isinstance(content, list) and isinstance(step, int) and step < len(content)
+        ):
             return location[:depth]
         content = content[step]
     return location
@@ -85,7 +89,11 @@ def _fields(place: tuple) -> list[str]:
     if not place:
         return list(Settings.model_fields)
     annotation = Settings.model_fields[place[0]].annotation
-    sections = [kind for kind in (annotation, *typing.get_args(annotation)) if isinstance(kind, type) and issubclass(kind, BaseModel)]
+    sections = [
+        kind
+        for kind in (annotation, *typing.get_args(annotation))
+        if isinstance(kind, type) and issubclass(kind, BaseModel)
+    ]
     return list(sections[0].model_fields) if sections else []
 
 
@@ -97,14 +105,18 @@ def _contradictions(settings: Settings) -> list[str]:
         faults.append("a [model] needs [probes] to find its layers, or [layers] to pin them.")
     if not settings.model and (levels or not own):
         faults.append("there is no [model]. Name one, or give the recordings `features` of your own.")
-    if taken := [name for name in levels if name in RESERVED_LEVELS] + [n for n in own if levels and n in (*levels, *RESERVED_LEVELS)]:
+    if taken := [name for name in levels if name in RESERVED_LEVELS] + [
+        n for n in own if levels and n in (*levels, *RESERVED_LEVELS)
+    ]:
         faults.append(f"the name {taken[0]!r} is taken by another level. The lexicon is always layer 0.")
     if settings.layers and (unpinned := [name for name in settings.probes if name not in settings.layers]):
         faults.append(f"[layers] must pin every level of [probes], and lacks {listing(unpinned)}.")
     if list(settings.layers.values()) != sorted(set(settings.layers.values())):
         faults.append(f"[layers] must go from shallow to deep without ties; got {settings.layers}.")
     if isinstance(sample := settings.probing.sample, dict) and (unknown := set(sample) - set(settings.probes)):
-        faults.append(f"probing.sample names {min(unknown)!r}, which [probes] lacks. {suggest(min(unknown), settings.probes)}")
+        faults.append(
+            f"probing.sample names {min(unknown)!r}, which [probes] lacks. {suggest(min(unknown), settings.probes)}"
+        )
     controls = settings.controls
     if not settings.model and (controls.random_weights or controls.other_layers):
         faults.append("the controls random_weights and other_layers need a [model].")
@@ -113,7 +125,9 @@ def _contradictions(settings: Settings) -> list[str]:
     if settings.encoding.surrogates == 1:
         faults.append("encoding.surrogates must be 2 or more.")
     for number, recording in enumerate(settings.recordings, 1):
-        if bool(recording.dataset) == bool(recording.words or recording.data) or bool(recording.words) != bool(recording.data):
+        if bool(recording.dataset) == bool(recording.words or recording.data) or bool(recording.words) != bool(
+            recording.data
+        ):
             faults.append(f"recordings[{number}] needs `words` and `data`, or else `dataset`.")
         if set(recording.features) != set(own):
             faults.append(f"recordings[{number}] must give the same `features` as the others: {listing(own)}.")

@@ -114,6 +114,9 @@ async function drawBrain() {
     showlegend: false,
     scene: { xaxis: hidden, yaxis: hidden, zaxis: hidden, aspectmode: "data", uirevision: 1, camera: { eye: { x: -1.5, y: 0.05, z: 0.15 } } },
   }, CONFIG);
+  // Plotly has no setting for this, and the surface would take every click meant for an electrode under it.
+  const surface = brain._fullLayout.scene?._scene?.traces?.[brain._fullData[0].uid]?.mesh;
+  if (surface) surface.drawPick = () => {};
   brain.on("plotly_click", ({ points: [point] }) => { if (point.curveNumber === 1) choose(located[point.pointNumber]); });
 }
 

@@ -1,0 +1,37 @@
+"""The real Alice fMRI series against text that is shifted along the timings."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import zscore
+
+import unshallow as us
+from unshallow.encoding.covariates import drift_terms
+from unshallow.recordings import fmri, word_measures
+
+REGIONS = ["LATL", "RATL", "LPTL", "LIPL", "LPreM", "LIFG"]
+
+
+def shifted_rates(data, embeddings, shifts, **options):
+    """The share of tests at p <= 0.05, for the listeners and their mean. `embeddings` are (word, dim) by level."""
+    words = us.read_words(next((data / "alice-fmri").glob("*.TextGrid")))
+    series = [np.loadtxt(path) for path in sorted((data / "alice-fmri/10mm").iterdir())]
+    series = np.stack([zscore(values) for values in series if values.any()], axis=1)
+    responses, times = (np.hstack([series.mean(1), series.reshape(len(series), -1)]), 20 + 2.0 * np.arange(len(series)))
+
+    def carried(values):
+        return fmri.carry(values, words.onset.to_numpy(), times, 2.0, None)
+
+    rates = np.column_stack(
+        [np.ones(len(words)), word_measures.syllables(words, "en_US"), word_measures.duration(words)]
+    )
+    covariates, passed = np.hstack([carried(rates), drift_terms(times)]), []
+    for seed, shift in enumerate(np.linspace(150, len(words) - 150, shifts).astype(int)):
+        features = {level: carried(np.roll(values, shift, axis=0)) for level, values in embeddings.items()}
+        passed.append(
+            us.encode(
+                features, responses, onsets=times, covariates=covariates, seed=seed, unique=False, **options
+            ).p.values
+            <= 0.05
+        )
+    share = np.mean(passed, axis=0)
+    return pd.DataFrame({"level": list(embeddings), "mean": share[:, :6].mean(1), "listeners": share[:, 6:].mean(1)})

@@ -1,0 +1,61 @@
+"""Timing one piece of work in a process of its own, for its peak memory."""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Measured:
+    seconds: float
+    answer: object = None
+    extrapolated: bool = False
+    peak_gib: float = 0.0
+
+    def __str__(self):
+        return f"{self.seconds:,.1f} s{'*' * self.extrapolated}, {self.peak_gib:.1f} GiB"
+
+
+@contextmanager
+def stopwatch():
+    measured, started = Measured(0.0), time.perf_counter()
+    yield measured
+    measured.seconds = time.perf_counter() - started
+
+
+def _with_peak(work, arguments):
+    measured = work(*arguments)
+    measured.peak_gib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return measured
+
+
+def isolated(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, work, arguments).result()
+
+
+def command(*arguments):
+    with tempfile.TemporaryFile("w+") as log, stopwatch() as measured:
+        process = subprocess.Popen([sys.executable, "-m", "unshallow", *map(str, arguments)], stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        if status:
+            raise SystemExit(log.read())
+    measured.peak_gib = usage.ru_maxrss / 2**20
+    return measured
+
+
+def report(work, ours, peer=None, agreement=""):
+    ratio = f"{peer.seconds / ours.seconds:.2f}×" if peer else ""
+    print(f"| {work} | {ours} | {peer or ''} | {ratio} | {agreement} |", flush=True)
+
+
+def require(agrees, what):
+    return what if agrees else f"DISAGREES: {what}"
