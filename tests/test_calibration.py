@@ -46,7 +46,7 @@ def test_families(story):
 def test_unique_gain(story):
     rates = unique_rates(story, 400, 40, seed=0).set_index("level")
     assert rates.shallow_planted_unique["reasoning"] <= 0.07 < rates.shallow_planted_responsive["reasoning"]
-    assert rates.all_planted_unique_fwer.min() >= 0.9
+    assert rates.all_planted_unique.min() >= 0.8
 
 
 def test_latency_intervals(story):

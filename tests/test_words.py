@@ -249,12 +249,21 @@ def test_any_file_gives_a_result_or_our_error(reader, suffix, content, tmp_path)
         "\ufeffSeries;\r\n\r\na;b\r\n1,5;2\r\n;\r\n-3;4\r\n5;6,25\r\n",
         ",a,b\n0,1.5,2\n1,-3,4\n2,5,6.25\n",
         "1,5\t2\n-3\t4\n5\t6,25\n",
+        "1001,2035\n1.5,2\n-3,4\n5,6.25\n",
+        "a,b,note\n1.5,2,x\n-3,4,y\n5,6.25,z\n",
         "1.5, 2\n-3, 4\n5, 6.25\n",
     ],
 )
 def test_tables_of_numbers(text, tmp_path):
     (tmp_path / "a.txt").write_bytes(text.encode())
     np.testing.assert_equal(read_matrix(tmp_path / "a.txt").to_numpy(), [[1.5, 2], [-3, 4], [5, 6.25]])
+
+
+@pytest.mark.parametrize("text", ["a,b\n#DIV/0!,2\n3,4.5\n5,6\n", "x 2\n3 4.5\n5 6\n", "a,b\nmm,mm\n1.5,2\n3,4\n5,6\n"])
+def test_a_spoilt_first_row_is_refused_and_not_skipped(text, tmp_path):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(us.UnshallowError, match=r"line [12]:"):
+        read_matrix(tmp_path / "a.txt")
 
 
 def test_built_in_and_own_covariates(read):

@@ -22,7 +22,7 @@ def story():
 
 
 def channels():
-    whole = story()
+    whole = leading(story(), 128)
     for seed, noise in enumerate(NOISES):
         yield channel_rates(whole, noise, 2000, 200, seed)
 
@@ -48,7 +48,7 @@ def latency():
 
 
 def alice():
-    (path,) = (us.run(Path(__file__).parents[2] / "examples/alice.toml", until="embed") / "embeddings").iterdir()
+    (path,) = (us.run(Path(__file__).parents[2] / "examples/alice.toml") / "embeddings").iterdir()
     embeddings = xr.load_dataarray(path)
     levels = {level: embeddings.sel(level=level).values for level in embeddings.level.values}
     yield shifted_rates(data_folder(), levels, 50, gap=16).assign(protocol="calibrated")

@@ -98,7 +98,7 @@ def read_table(path: Path, is_header: Callable[[list[str]], object], wanted: str
                 f"{path}, line {number}: {len(cells)} fields under a header of {len(header)}. "
                 f"Put quotes around a field that holds {separator!r}."
             )
-        if any(cells) and cells != header:
+        if any(cells) and cells != header and cells != ["```"]:
             rows[number] = (cells + [""] * width)[:width]
     columns = [name or f"column {i + 1}" for i, name in enumerate(header[:width])]
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=columns, dtype=object)

@@ -34,7 +34,9 @@ def joint_scores(
         return {}
     total = {name: np.sum([fold[name] for fold in folds], axis=0) for name in folds[0]}
     product, predicted, observed = total["joint_sums"].T
-    gain = total["gain"] / total["gain_total"].clip(1e-12)[..., None]
+    # A reduced model that does worse than none would flatter the level, so the better of the two is the baseline.
+    baseline = total["gain"].sum(-1, keepdims=True).argmin(-2, keepdims=True)
+    gain = np.take_along_axis(total["gain"], baseline, -2)[..., 0, :] / total["gain_total"].clip(1e-12)[..., None]
     chosen = np.ma.masked_invalid([fold["gain_lag"] for fold in folds])
     middle = np.ma.median(chosen, axis=0).filled(np.nan)
     scores = {

@@ -26,6 +26,11 @@ class Walk:
     targets: np.ndarray
     must_step: bool = False  # even for noise, so that there is a prediction to test
 
+    @property
+    def margin(self) -> float:
+        """How many events' worth of error a step must save. On real fMRI, moving a lone level for less lowers r."""
+        return 12.0 if len(self.levels) == 1 and self.must_step else 2.0
+
     def start(self, outcomes: np.ndarray) -> None:
         self.point = np.zeros(len(self.targets), np.int64)  # a digit for each level
         self.outcome = outcomes[self.targets]  # (target, inner error and then `held_out` sums)
@@ -63,7 +68,7 @@ class Lattice:
                 break
             answers = np.split(self._answer(asked), np.cumsum([len(able) for _, able, _ in steps])[:-1])
             for (walk, able, points), outcome in zip(steps, answers, strict=True):
-                better = outcome[:, 0] < walk.outcome[able, 0]
+                better = outcome[:, 0] < walk.outcome[able, 0] * (1 - walk.margin / max(len(self._train), 50))
                 moved = able[better]
                 walk.point[moved], walk.outcome[moved], walk.moving[moved] = (points[better], outcome[better], True)
 

@@ -18,7 +18,7 @@ def tune_fold(
     """Choose penalties for the channels in `batches`, each (event, channel, lag). Channels come first in results.
 
     Gives each level's `penalty` and inner R² (`evidence`). With `unique`, also the joint model's
-    held-out sums, and each level's `gain` over the model without it, by block.
+    held-out sums, and each level's `gain` by block, over the model without it and over no model.
     """
     levels = list(features.levels)
     rivals = rivals_among(levels) if unique else []
@@ -85,7 +85,8 @@ def _joint_results(
     for level, walk in reduced.items():
         at, lag = best(walk.outcome)
         present = np.isfinite(lattice.penalty(joint.point[at], level))
-        gains.append((walk.outcome[at, 3:] - joint.outcome[at, 3:]) * present[:, None])
+        baselines = np.stack([walk.outcome[at, 3:], empty[at, 3:]], axis=1)
+        gains.append((baselines - joint.outcome[at, None, 3:]) * present[:, None, None])
         totals.append(empty[at, 3:].sum(1))
         gain_lags.append(np.where(present, lag, np.nan))
     at, _ = best(empty)

@@ -1,8 +1,9 @@
 """Loading a model's body and its tokeniser with Transformers."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
 from unshallow.errors import UnshallowError, listing, suggest
-from unshallow.language.source import ModelSource
+from unshallow.language.source import ModelSource, config_file
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
@@ -58,14 +59,17 @@ def _spread(model: Any, device: torch.device) -> Any:
 
 
 def _pretrained(loader: Any, source: ModelSource, cached_first: bool = True, **options: Any) -> Any:
-    revision = None if Path(source.name).is_dir() else source.revision
-    options |= {"revision": revision, "trust_remote_code": source.trust_remote_code}
+    options["trust_remote_code"] = source.trust_remote_code
+    # By folder first: given a name, the hub's client goes online even for a cached model.
+    folder = config_file(source.name, source.revision).parent
     try:
         with _quiet():
-            try:
-                return loader.from_pretrained(source.name, local_files_only=cached_first, **options)
-            except (OSError, ValueError):
-                return loader.from_pretrained(source.name, **options)
+            if Path(source.name).is_dir() or os.environ.get("UNSHALLOW_OFFLINE"):
+                return loader.from_pretrained(folder, **options)
+            if cached_first:
+                with suppress(OSError, ValueError):
+                    return loader.from_pretrained(folder, **options)
+            return loader.from_pretrained(source.name, revision=source.revision, **options)
     except (MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:

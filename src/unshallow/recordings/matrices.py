@@ -1,7 +1,8 @@
 """Arrays of numbers in files: series, confounds and users' features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -48,71 +49,65 @@ def read_matrix(path: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
 
 
 def _from_text(path: Path) -> tuple[pd.DataFrame, list[str] | None]:
-    lines = {
-        n: line
-        for n, line in enumerate(read_text(path).split("\n"), 1)
-        if line.strip(" \t,;") and not line.startswith("#")
-    }
+    numbered = enumerate(read_text(path).split("\n"), 1)
+    lines = {number: line for number, line in numbered if line.strip(" \t,;") and not line.startswith(("# ", "```"))}
     if not lines:
         raise UnshallowError(f"{path} is empty.")
-
-    def cells(line: str, separator: str) -> list[str]:
-        return split_line(line.strip() if separator == " " else line.rstrip("\t;, "), separator)
-
-    def numeric(row: list[str]) -> int:
-        return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
-
-    # A decimal comma splits into numbers too, so the comma is the separator only if nothing else is.
-    middle = list(lines.values())[len(lines) // 2]
-    separator = next((s for s in "\t; ," if numeric(row := cells(middle, s)) > 1 and not row[0].endswith(",")), None)
-    separator = separator or next((s for s in "\t;," if s in middle), "\t")
-    rows = {number: cells(line, separator) for number, line in lines.items()}
-    width = max(len(row) for row in list(rows.values())[len(rows) // 2 :])
-    first = next(
-        (
-            n
-            for n, row in rows.items()
-            if numeric(row)
-            and all(_NUMBER.fullmatch(c) or c.lower() in MISSING for c in row[width > 1 :])
-            and 2 * len(row) > width
-        ),
-        None,
-    )
-    if first is None:
-        raise UnshallowError(f"{path} holds no row of numbers.")
-    above = [row for number, row in rows.items() if number < first]
-    body = {number: row for number, row in rows.items() if number >= first}
-    if width > 2 and [cell for cell in body[first] if cell] in (
-        [str(i + start) for i in range(width - skip)] for start in (0, 1) for skip in (0, 1)
-    ):
-        above.append(body.pop(first))  # columns that are merely numbered
-    header = above[-1] if above and (len(above[-1]) > 1 or width == 1) else None
-    if above and numeric(above[-1]) and not all(cell.isdigit() or not _NUMBER.fullmatch(cell) for cell in above[-1]):
-        raise UnshallowError(f"{path}, line {first - 1}: a row of numbers holds text ({' '.join(above[-1])[:60]!r}).")
-    if (
-        above
-        and header is None
-        and separator == ","
-        and width == 2
-        and all(re.fullmatch(r"-?\d+", c) for c in body[first])
-    ):
-        raise UnshallowError(
-            f"{path}, line {first}: {lines[first]!r} may be one number with a decimal comma, or two. Use decimal "
-            "points."
-        )
-    width = len(header) if header else width
+    separator = _separator(list(lines.values())[len(lines) // 2])
+    header, body = _header_and_body({number: _cells(line, separator) for number, line in lines.items()}, path)
+    width = len(header) if header else max(map(len, body.values()))
+    if separator == "," and width == 2 and not header and not any("." in lines[number] for number in body):
+        raise UnshallowError(f"{path}: a row may be two numbers, or one with a decimal comma. Use decimal points.")
     for number, row in body.items():
         if len(row) > width or (len(row) < width and separator == " "):
             raise UnshallowError(f"{path}, line {number}: {len(row)} fields, where {width} are expected.")
     names = header or [f"column {i + 1}" for i in range(width)]
     text = pd.DataFrame([row + [""] * (width - len(row)) for row in body.values()], list(body), dtype=object)
-    kept = [at for at, name in enumerate(names) if plain(name) not in _NOT_DATA]
-    if not kept or text.empty:
+    labels = [not _count_numbers(text[at]) and not text[at].str.lower().isin(MISSING).all() for at in text]
+    kept = [at for at, name in enumerate(names) if plain(name) not in _NOT_DATA and not labels[at]]
+    if not kept:
         raise UnshallowError(f"{path} holds no column of data.")
-    table = pd.DataFrame(
-        np.column_stack([numbers(text[at].rename(names[at]), path) for at in kept]), columns=[names[at] for at in kept]
-    )
-    return table, header and list(table.columns)
+    values = np.column_stack([numbers(text[at].rename(names[at]), path) for at in kept])
+    return pd.DataFrame(values, columns=[names[at] for at in kept]), header and [names[at] for at in kept]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return split_line(line.strip() if separator == " " else line.rstrip("\t;, "), separator)
+
+
+def _count_numbers(cells: Iterable[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _separator(line: str) -> str:
+    """A decimal comma splits into numbers too, so the comma is the separator only if nothing else is."""
+    for separator in "\t; ,":
+        if _count_numbers(cells := _cells(line, separator)) > 1 and not cells[0].endswith(","):
+            return separator
+    return next((separator for separator in "\t;," if separator in line), "\t")
+
+
+def _header_and_body(rows: dict[int, list[str]], path: Path) -> tuple[list[str] | None, dict[int, list[str]]]:
+    """Mistaking a header for data, or the reverse, would shift every volume by one."""
+    width = max(len(row) for row in list(rows.values())[len(rows) // 2 :])
+    usual = max(_count_numbers(row) for row in list(rows.values())[len(rows) // 2 :])
+
+    def is_data(row: list[str]) -> bool:
+        return 2 * _count_numbers(row) >= max(usual, 1) or all(cell.lower() in MISSING for cell in row)
+
+    body = dict(dropwhile(lambda item: not is_data(item[1]), rows.items()))
+    above = [(number, row) for number, row in rows.items() if number not in body]
+    if not body:
+        raise UnshallowError(f"{path} holds no row of numbers.")
+    first, *rest = body.values()
+    codes = [int(cell) for cell in first if cell.isascii() and cell.isdigit()]
+    fractional = any(not cell.lstrip("-").isdigit() for row in rest[:20] for cell in row)
+    if not above and len(codes) == sum(map(bool, first)) > 1 and codes == sorted(set(codes)) and fractional:
+        above.append((min(body), body.pop(min(body))))  # columns named by number, as an atlas's are
+    headers = [row for _, row in above if len(row) > 1 or width == 1]
+    if len(headers) > 1 and len(headers[-2]) == width > 1 and all(headers[-2]):
+        raise UnshallowError(f"{path}, line {above[-1][0]}: a second row of text under the header. Remove it.")
+    return headers[-1] if headers else None, body
 
 
 def read_features(path: Path, words: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from unshallow.errors import UnshallowError
+from unshallow.progress import console
 from unshallow.study import model_tasks, recording_tasks
 from unshallow.study.executor import Executor
 from unshallow.study.settings import Cluster, Settings
@@ -48,12 +50,12 @@ def _connect(stack: ExitStack, settings: Settings, scheduler: str | None) -> Any
     if not shutil.which("sbatch"):
         raise UnshallowError('cluster.kind is "slurm", but there is no sbatch on this machine.')
     cluster = stack.enter_context(slurm_cluster(settings.cluster, settings))
+    # Dask only logs a refused job, and would wait for it for ever.
+    trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
+    if trial.returncode:
+        raise UnshallowError(f"SLURM refused the job: {trial.stderr.strip()}")
     client = stack.enter_context(Client(cluster, security=cluster.security, set_as_default=False))
-    try:
-        cluster.scale(jobs=settings.cluster.workers)
-        cluster.sync(cluster._correct_state)  # surfaces sbatch's refusal, which would otherwise leave us waiting
-    except RuntimeError as error:
-        raise UnshallowError(f"SLURM refused the job: {str(error).rpartition('stderr:')[2].strip()}") from None
+    console.print(f"Waiting for SLURM to start workers. Their logs are in {settings.store_folder / 'logs'}")
     # Replaces workers that reach their time limit.
     cluster.adapt(minimum_jobs=settings.cluster.workers, maximum_jobs=settings.cluster.workers)
     return client
