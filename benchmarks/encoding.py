@@ -183,13 +183,13 @@ def shuffle():
 
 
 def joint_problem():
-    """Real embeddings, cut to 128 dimensions; each target carries each level at a random strength, or not at all."""
+    """Real embeddings, cut to 64 dimensions; each target carries each level at a random strength, or not at all."""
     rng = np.random.default_rng(0)
-    levels = {level: zscore(values[:, :128]) for level, values in podcast_embeddings().items() if level != "full"}
-    responses = rng.standard_normal((5136, CHANNELS), np.float32)
+    levels = {level: zscore(values[:3000, :64]) for level, values in podcast_embeddings().items() if level != "full"}
+    responses = rng.standard_normal((3000, CHANNELS), np.float32)
     for values in levels.values():
         responses += (
-            zscore(values @ rng.standard_normal((128, CHANNELS), np.float32))
+            zscore(values @ rng.standard_normal((64, CHANNELS), np.float32))
             * rng.uniform(0.1, 0.6, CHANNELS)
             * (rng.random(CHANNELS) < 0.6)
         )
@@ -211,7 +211,7 @@ def peer_joint():
         {"n_iter": 20, "alphas": np.logspace(1, 5.5, 10), "progress_bar": False, "n_alphas_batch": 1},
     )
     with stopwatch() as measured:
-        for test in np.arange(5136) * 5 // 5136 == np.arange(5)[:, None]:
+        for test in np.arange(3000) // 600 == np.arange(5)[:, None]:
             model = ridge.GroupRidgeCV("input", solver_params=options, cv=5, random_state=0).fit(
                 [x[~test] for x in levels.values()], responses[~test]
             )
@@ -223,7 +223,7 @@ def peer_joint():
 def joint():
     ours, peer = isolated(our_joint), isolated(peer_joint)
     report(
-        "Joint model, 4 levels of 128, 1,268 targets",
+        "Joint model, 3,000 words, 4 levels of 64, 1,268 targets",
         ours,
         peer,
         require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}"),

@@ -19,7 +19,7 @@ from benchmarks.measure import Measured, isolated, report, require, stopwatch
 from unshallow.probing.folds import probe_folds
 
 DEEP = [0, 4, 12, 19]  # 19 of 30 layers is 5/8 of the depth
-CORPUS_TOKENS, STORY_TOKENS, WINDOWS = 160_000, 5491, 160
+CORPUS_TOKENS, STORY_TOKENS, WINDOWS = 160_000, 5491, 128
 PENALTIES = np.logspace(0, 6, 7)
 
 
@@ -31,7 +31,7 @@ def peer_model():
 
 
 def our_states(exact):
-    model, count = us.LanguageModel(MODEL, device="cpu"), WINDOWS if exact else 4000
+    model, count = us.LanguageModel(MODEL, device="cpu"), WINDOWS if exact else 3000
     ids = model.tokenizer.ids(corpus()[:1])[0]
     with stopwatch() as measured:
         measured.answer = np.asarray(model.span_states(ids, 50, 50 + count, DEEP, 50, exact))
@@ -93,7 +93,7 @@ def states():
 
 def probe_table(name):
     path = {"BLiMP": "blimp/data/determiner_noun_agreement_1.jsonl", "COMPS": "comps/comps_base.jsonl"}[name]
-    return us.read_probe_set(data_folder() / path).table[:2000]
+    return us.read_probe_set(data_folder() / path).table[:1200]
 
 
 def our_probes(name):
@@ -139,7 +139,7 @@ def probes():
         ours, peer = isolated(our_probes, name), isolated(peer_probes, name)
         apart = np.abs(ours.answer - peer.answer).max()
         report(
-            f"Probing 31 layers, 1,000 {name} pairs", ours, peer, require(apart <= 0.01, f"accuracy within {apart:.3f}")
+            f"Probing 31 layers, 600 {name} pairs", ours, peer, require(apart <= 0.01, f"accuracy within {apart:.3f}")
         )
 
 

@@ -98,7 +98,8 @@ def slurm(tmp_path):
         f"SlurmdLogFile={home}/b.log\n"
         "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\nSelectType=select/cons_tres\n"
         "ReturnToService=2\n"
-        "CommunicationParameters=NoInAddrAny,NoCtldInAddrAny\nSlurmdParameters=config_overrides\nSchedulerParameters=batch_sched_delay=0\n"
+        "CommunicationParameters=NoInAddrAny,NoCtldInAddrAny\nSlurmdParameters=config_overrides\n"
+        "SchedulerParameters=batch_sched_delay=0\n"
         f"NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000\nPartitionName=main Nodes=ALL Default=YES "
         "State=UP\n"
     )

@@ -126,7 +126,8 @@ def test_the_papers_bound():
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 8))
-def test_step_down_equals_its_definition(seed, channels):
+def test_step_down_equals_its_definition(monkeypatch, seed, channels):
+    monkeypatch.setattr("unshallow.encoding.significance._HELD_NUMBERS", 60)
     statistics = np.random.default_rng(seed).normal(size=(channels, 40))
     statistics[:, 0] += np.arange(channels) / 2
     z, expected, floor = zscore(statistics, axis=1), np.empty(channels), 0
@@ -134,7 +135,7 @@ def test_step_down_equals_its_definition(seed, channels):
     while remaining:
         floor = expected[remaining[0]] = max(floor, np.mean(z[remaining].max(0) >= z[remaining[0], 0]))
         remaining.pop(0)
-    np.testing.assert_allclose(step_down(statistics), expected)
+    np.testing.assert_allclose(step_down(lambda: np.array_split(statistics, min(channels, 3)), channels, 40), expected)
 
 
 @given(st.integers(0, 2**32 - 1), st.floats(0, 12), st.integers(15, 40))

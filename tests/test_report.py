@@ -110,3 +110,14 @@ def test_one_participant_no_finding_no_atlas_and_hostile_names(open_report, tmp_
     ):
         assert expected in text
     assert "\t'=1+1\t" in (output / "tables/channels.tsv").read_text()
+
+
+def test_meg_gets_a_map_for_each_kind_of_sensor(tmp_path):
+    study, story, values = feature_study(tmp_path)
+    raw = evoked_raw(story.onset, values[:, 0], [f"MEG{n}" for n in range(18)], ["mag", "grad", "grad"] * 6)
+    for number, channel in enumerate(raw.info["chs"]):
+        channel["loc"][:3] = 0.1 * np.cos(number // 3), 0.1 * np.sin(number // 3), 0.02 * (number // 3)
+    raw.apply_function(lambda volts: volts * 1e-7).save(tmp_path / "sub-1_raw.fif", verbose="error")
+    output = us.run(study)
+    assert table(output, "channels").query("responsive").channel.tolist() == ["MEG0"]
+    assert all(f"own, {kind}" in (output / "figures/topography.svg").read_text() for kind in ("mag", "grad"))

@@ -120,7 +120,7 @@ def test_without_a_hierarchy_the_run_stops_early_and_keeps_the_last_results(stud
     assert "no hierarchy" in done.stderr
     assert "[layers]" in done.stderr
     assert "Traceback" not in done.stderr
-    assert "The run stopped here" in (study.parent / "results/probes/report.html").read_text()
+    assert "The run stopped here" in (study.parent / "results/stopped/report.html").read_text()
     assert (study.parent / "results/encoding.nc").read_bytes() == before
 
 
@@ -314,8 +314,8 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory(tmp_path):
         file.truncate(10**10)
     done = command("run", study, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)))
     assert done.stderr.count("past the limit") == 3, done.stderr
-    with pytest.raises(us.UnshallowError, match="channels: 2,000,000 is past the limit"):
-        us.encode({"a": np.ones((100, 2))}, np.broadcast_to(1.0, (100, 2_000_000, 128)))
+    with pytest.raises(us.UnshallowError, match="channels: 4,000,000 is past the limit"):
+        us.encode({"a": np.ones((100, 2))}, np.broadcast_to(1.0, (100, 4_000_000, 128)))
 
 
 def test_init_writes_the_preset_and_overwrites_nothing(tmp_path):

@@ -28,9 +28,15 @@ def shifted_rates(data, embeddings, shifts, **options):
     for seed, shift in enumerate(np.linspace(150, len(words) - 150, shifts).astype(int)):
         features = {level: carried(np.roll(values, shift, axis=0)) for level, values in embeddings.items()}
         result = us.encode(features, responses, onsets=times, covariates=covariates, seed=seed, **options)
-        row = {"mean": (result.p[:, :6] <= 0.05).mean("channel"), "listeners": (result.p[:, 6:] <= 0.05).mean("channel")}
+        row = {
+            "mean": (result.p[:, :6] <= 0.05).mean("channel"),
+            "listeners": (result.p[:, 6:] <= 0.05).mean("channel"),
+        }
         row["families"] = result.responsive.any("channel")
         if "unique" in result:
-            row |= {"unique": (result.unique_p <= 0.05).mean("channel"), "unique_families": result.unique.any("channel")}
+            row |= {
+                "unique": (result.unique_p <= 0.05).mean("channel"),
+                "unique_families": result.unique.any("channel"),
+            }
         passed.append(pd.DataFrame({"level": list(embeddings)} | {name: own.values for name, own in row.items()}))
     return pd.concat(passed).groupby("level", sort=False, as_index=False).mean()

@@ -1,12 +1,14 @@
 """Progress bars with the time left, drawn on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from rich import progress as bars
 from rich.console import Console
 
+T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 _advance: ContextVar[Callable[[float], None] | None] = ContextVar("advance", default=None)
 
@@ -32,11 +34,11 @@ def tracking(title: str, total: float) -> Iterator[Callable[[float], None]]:
             else:
                 display.advance(bar, amount)
 
-        token = _advance.set(advance)
+        _advance.set(advance)
         try:
             yield advance
         finally:
-            _advance.reset(token)
+            _advance.set(outer)
 
 
 @contextmanager
@@ -56,3 +58,11 @@ def one_unit() -> Iterator[None]:
     finally:
         _advance.reset(token)
     outer(left)
+
+
+def stepping(title: str, items: Sequence[T]) -> Iterator[T]:
+    """The items in turn, each filling one unit of a bar."""
+    with tracking(title, len(items)):
+        for item in items:
+            with one_unit():
+                yield item

@@ -1,6 +1,6 @@
 """Encoding on arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts,
 from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
 from unshallow.encoding.inputs import feature_tensors
 from unshallow.encoding.paper import score_paper
-from unshallow.encoding.results import assemble, by_fold, joined, joint_scores, level_scores
+from unshallow.encoding.results import assemble, by_fold
 from unshallow.encoding.tuning import tune_fold
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import Device, choose_device
-from unshallow.progress import one_unit, tracking
+from unshallow.progress import stepping
 
 
 def encode(
@@ -78,36 +78,33 @@ def encode(
     def read(batch: np.ndarray) -> np.ndarray:
         return responses[:, batch[0] : batch[-1] + 1] if np.ptp(batch) < len(batch) else responses[:, batch]
 
-    def scored(level: str, folds: Sequence[Mapping[str, np.ndarray]]) -> Iterator[dict[str, np.ndarray]]:
-        if protocol == "paper":
-            for batch in batches:
-                yield score_paper(features[level], design, read(batch), components, penalty, surrogates, seed, device)
-            return
-        scorer = Scorer(features[level], design, components, surrogates, seed, device, memory // 4)
-        penalties = by_fold(folds, "penalty", list(features).index(level))
-        for batch in batches:
-            yield scorer.score(read(batch), penalties[np.searchsorted(usable, batch)])
-
-    folds, levels = [], {}
+    tuned = []
     if protocol == "calibrated":
         tensors = feature_tensors(features, design, components, device, torch.float32)
         groups = limits.tuning_groups([len(batch) for batch in batches], events, lag_count, len(features), memory)
-        with tracking("Choosing penalties", FOLDS) as advance:
-            for fold in range(FOLDS):
-                folds.append(
-                    joined([tune_fold(tensors, design, map(read, batches[g]), fold, unique, penalty) for g in groups])
-                )
-                advance(1)
+        for group in stepping("Choosing penalties", groups):
+            tuned.append(
+                [
+                    tune_fold(tensors, design, map(read, batches[group]), fold, unique, penalty)
+                    for fold in stepping("Folds", range(FOLDS))
+                ]
+            )
         del tensors
-    with tracking("Encoding", len(features) * len(batches)):
-        for number, level in enumerate(features):
-            parts, remaining = [], scored(level, folds)
-            for _ in batches:
-                with one_unit():
-                    parts.append(next(remaining))
-            levels[level] = level_scores(joined(parts), folds, number) if folds else joined(parts)
-    joint = joint_scores(folds, design, lags, surrogates, seed) if folds else {}
-    result = assemble(levels, joint, lags, protocol, seed).assign_coords(channel=usable)
+
+    def scored(number: int, values: np.ndarray) -> list[dict[str, np.ndarray]]:
+        if not tuned:
+            options = (components, penalty, surrogates, seed, device)
+            return [score_paper(values, design, read(batch), *options) for batch in stepping("Channels", batches)]
+        scorer = Scorer(values, design, components, surrogates, seed, device, memory // 4)
+        chosen = by_fold(tuned, "penalty", number)
+        return [
+            scorer.score(read(batch), chosen[np.searchsorted(usable, batch)]) for batch in stepping("Channels", batches)
+        ]
+
+    levels = {
+        level: scored(number, features[level]) for number, level in enumerate(stepping("Encoding", list(features)))
+    }
+    result = assemble(levels, tuned, lags, seed).assign_coords(channel=usable)
     result = result.reindex(channel=range(channels), fill_value={"responsive": False, "unique": False})
     names = labels["channel"].values if "channel" in labels else np.arange(channels)
     return result.assign_coords(channel=names, left_out=("channel", left_out)).assign_attrs(blocks=design.blocks)

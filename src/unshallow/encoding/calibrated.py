@@ -2,13 +2,12 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design, draw_signs
 from unshallow.encoding.inputs import covariates_of, feature_tensors, response_tensor, split_of
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import precise
-from unshallow.numerics.flips import Blocks, SignedSums, block_products, correlation
+from unshallow.numerics.flips import Blocks, FoldOperator, SignedSums, correlation
 from unshallow.numerics.ridge import without
 
 
@@ -28,7 +27,7 @@ class Scorer:
         self._design, self._device, self._memory = design, device, memory
         # Operators are built in float64, since a small penalty leaves the system ill conditioned.
         self._features = feature_tensors({"level": features}, design, components, precise(device), torch.float64)
-        self._operators: dict[tuple[int, float], Tensor] = {}
+        self._operators: dict[tuple[int, float], FoldOperator] = {}
         self._blocks = Blocks(torch.as_tensor(design.block, device=device), design.blocks)
         covariates = covariates_of(design)
         self._covariates = covariates.whole.float().to(device)
@@ -47,16 +46,20 @@ class Scorer:
         self._sums = [SignedSums(signs, pattern) for pattern in patterns]
         self._draws = len(signs)
 
-    def _operator(self, fold: int, penalty: float) -> Tensor:
-        """(block, place, rank): Q's rows in the test blocks and F's columns in the others."""
+    def _operator(self, fold: int, penalty: float) -> FoldOperator:
         if (operator := self._operators.pop((fold, penalty), None)) is None:
             split = split_of(self._features, self._design, fold)
             try:
-                basis, weights = (part.float().to(self._device) for part in split.operator("level", penalty))
+                basis, weights = split.operator("level", penalty)
             except torch.linalg.LinAlgError:
                 raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
-            operator = self._blocks.spread(
-                (split.test.to(self._device), basis), (split.train.to(self._device), weights.T)
+            operator = FoldOperator(
+                self._blocks,
+                slice(*np.searchsorted(self._design.fold_of_block, [fold, fold + 1])),
+                split.train.to(self._device),
+                weights.float().to(self._device),
+                split.test.to(self._device),
+                None if basis is None else basis.float().to(self._device),
             )
         while self._operators and (len(self._operators) + 1) * operator.nbytes > self._memory:
             del self._operators[next(iter(self._operators))]  # the one longest unused
@@ -72,22 +75,24 @@ class Scorer:
         responses = without(self._covariates, response_tensor(batch, self._design, self._device))
         responses *= responses.square().mean(0) > 1e-9  # what the covariates explain wholly leaves only rounding
         responses = self._blocks.spread((slice(None), responses))
-        observed = -block_products(responses, self._test_covariates) * self._same_fold
+        explained = (responses.mT @ self._test_covariates).transpose(0, 1)
+        observed = -(explained @ explained.mT) * self._same_fold
         observed.diagonal(dim1=1, dim2=2).add_(responses.square().sum(1).T)
         product, predicted = torch.zeros_like(observed), torch.zeros_like(observed)
         fold_r = responses.new_empty(channels * lags, FOLDS)
         for fold, tested in enumerate(self._tested):
-            across = (tested[:, None] ^ tested) / 2
-            trained, within = ((~tested[:, None] & ~tested).float(), (tested[:, None] & tested).float())
-            forms = torch.empty_like(observed)
+            test, train = tested.nonzero()[:, 0], (~tested).nonzero()[:, 0]
+            forms = responses.new_empty(channels * lags, len(tested), len(train))
             for penalty in np.unique(penalties[:, fold]):
                 operator = self._operator(fold, float(penalty))
                 for targets in _groups(penalties[:, fold] == penalty, lags):
-                    forms[targets] = block_products(responses[..., targets], operator)
-            product.addcmul_(forms, across)
-            predicted.addcmul_(forms, trained)
-            parts = ((forms, across), (forms, trained), (observed, within))
-            fold_r[:, fold] = correlation(*(form.flatten(1) @ mask.flatten() for form, mask in parts))
+                    forms[targets] = operator.products(responses[..., targets])
+            within, across = forms[:, : len(train)].flatten(1), forms[:, len(train) :].flatten(1)
+            predicted.flatten(1).index_add_(1, (train[:, None] * len(tested) + train).flatten(), within)
+            product.flatten(1).index_add_(1, (test[:, None] * len(tested) + train).flatten(), across)
+            own = observed.flatten(1) @ (tested[:, None] & tested).flatten().float()
+            fold_r[:, fold] = correlation(across.sum(1), within.sum(1), own)
+        product = (product + product.mT) / 2
 
         r, peaks = responses.new_empty(channels, lags), responses.new_empty(channels, self._draws)
         step = max(1, (2**18 if self._device.type == "cpu" else 2**26) // (lags * self._draws))

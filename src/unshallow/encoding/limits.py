@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from unshallow.encoding.design import MAX_EVENTS
 from unshallow.errors import refuse_past
 
-MAX_CHANNELS = 1_000_000
+MAX_CHANNELS = 3_000_000
 MAX_LAGS = 4096
 MAX_LEVELS = 16
 MAX_SYSTEM = 40_000  # the smaller of events and dimensions: the side of the matrix that is factorised
-MAX_DRAWS = 2_000_000_000
+MAX_DRAWS = 20_000_000_000
+NOMINAL_MEMORY = 8 * 2**30
+_CACHED_NUMBERS = 7_100_000  # larger arrays are mapped afresh on every pass, which triples their cost
 
 
 def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int], surrogates: int) -> None:
@@ -21,11 +23,18 @@ def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int],
     refuse_past(MAX_DRAWS, channels * len(widths) * surrogates, "channels × levels × surrogates")
 
 
-def batch_channels(events: int, lags: int, protocol: str, memory: int, device: str = "cpu") -> int:
-    """Channels to score at a time. The paper's refits cost as much for few channels as for many."""
-    affordable = memory // (4 * (12 * events + 8000))
-    fastest = 4096 if protocol == "calibrated" and device == "cpu" else affordable
-    return max(1, min(affordable, fastest) // lags)
+def batch_channels(events: int, lags: int, protocol: str, memory: int, device: str) -> int:
+    """Channels to hold at a time. The paper's refits cost as much for few channels as for many."""
+    targets = memory // (4 * (12 * events + 8000))
+    if protocol == "calibrated" and device == "cpu":
+        targets = min(targets, max(256, _CACHED_NUMBERS // (events + 1000)))
+    return max(1, targets // lags)
+
+
+def task_channels(events: int, lags: int, protocol: str) -> int:
+    """Channels in one task of a study: the same on every machine, so that keys are too."""
+    most = batch_channels(events, lags, protocol, NOMINAL_MEMORY, "any")
+    return min(most, max(1, 8192 // lags)) if protocol == "calibrated" else most
 
 
 def tuning_groups(sizes: Sequence[int], events: int, lags: int, levels: int, memory: int) -> list[slice]:

@@ -1,15 +1,17 @@
 """Gathering batches of scores into one labelled result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
-from unshallow.encoding.design import FOLDS, Design, draw_signs, rivals_among
+from unshallow.encoding.design import FOLDS, draw_signs, rivals_among
 from unshallow.encoding.significance import ALPHA, bonferroni_z, significance
 
 FORMAT = 1
 Arrays = Mapping[str, np.ndarray]
+Tuned = Sequence[Arrays]  # what `tune_fold` gave for one group of channels, fold by fold
 
 
 def joined(batches: Sequence[Arrays]) -> dict[str, np.ndarray]:
@@ -17,32 +19,61 @@ def joined(batches: Sequence[Arrays]) -> dict[str, np.ndarray]:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def level_scores(scores: Arrays, folds: Sequence[Arrays], level: int) -> dict[str, np.ndarray]:
-    """Calibrated scores with the folds' choices beside them, as the paper's protocol gives them."""
-    return {**scores, **{name: by_fold(folds, name, level) for name in ("penalty", "evidence")}}
+def by_fold(groups: Sequence[Tuned], name: str, level: int) -> np.ndarray:
+    """(channel, fold) of one level's `penalty` or `evidence`."""
+    return np.concatenate([np.stack([fold[name][:, level] for fold in folds], axis=1) for folds in groups])
 
 
-def by_fold(folds: Sequence[Arrays], name: str, level: int) -> np.ndarray:
-    return np.stack([fold[name][:, level] for fold in folds], axis=1)
+def assemble(levels: Mapping[str, Sequence[Arrays]], tuned: Sequence[Tuned], lags: np.ndarray, seed: int) -> xr.Dataset:
+    """Test one family of channels, from each level's batches of scores. The paper's protocol has no `tuned`."""
+    dimensions = {
+        "r": ["lag"],
+        "fold_r": ["fold", "lag"],
+        "evidence": ["fold"],
+        "penalty": ["fold"] if tuned else ["fold", "lag"],
+    }
+    surrogates = next(iter(levels.values()))[0]["peaks"].shape[1] - 1
+    joint = [_pooled(folds, lags) for folds in tuned if "gain" in folds[0]]
+    rivals, parts = rivals_among(levels), []
+    for number, (level, batches) in enumerate(levels.items()):
+        found = {name: by_fold(tuned, name, number) for name in ("penalty", "evidence") if tuned}
+        found |= {name: np.concatenate([batch[name] for batch in batches]) for name in dimensions if name not in found}
+        found |= significance(partial(_fisher_peaks, batches))
+        found["responsive"] = found["p_fwer"] <= ALPHA if tuned else found["z_score"] > bonferroni_z(len(found["r"]))
+        if joint:
+            found |= _unique(joint, rivals.index(level) if level in rivals else None, surrogates, seed)
+        parts.append(found)
+    variables = {
+        name: (["level", "channel", *dimensions.get(name, [])], np.stack([part[name] for part in parts]))
+        for name in parts[0]
+    }
+    for name in ("joint_r", "full_r2", "shallow_r2"):
+        if joint and name in joint[0]:
+            variables[name] = ["channel"], np.concatenate([group[name] for group in joint])
+    described = {
+        "format": FORMAT,
+        "protocol": "calibrated" if tuned else "paper",
+        "surrogates": surrogates,
+        "seed": seed,
+    }
+    return xr.Dataset(variables, {"level": list(levels), "lag": lags, "fold": range(FOLDS)}, described)
 
 
-def joint_scores(
-    folds: Sequence[Arrays], design: Design, lags: np.ndarray, surrogates: int, seed: int
-) -> dict[str, np.ndarray]:
-    """Pool the folds' joint models. A surrogate flips the sign of each block's gain."""
-    if "gain" not in folds[0]:
-        return {}
-    total = {name: np.sum([fold[name] for fold in folds], axis=0) for name in folds[0]}
+def _fisher_peaks(batches: Sequence[Arrays]) -> Iterator[np.ndarray]:
+    return (np.arctanh(batch["peaks"].clip(-1 + 1e-6, 1 - 1e-6)) for batch in batches)
+
+
+def _pooled(folds: Tuned, lags: np.ndarray) -> dict[str, np.ndarray]:
+    """The folds' joint models together. `gain` is (channel, level, block)."""
+    total = {name: sum((fold[name] for fold in folds[1:]), folds[0][name]) for name in folds[0]}
     product, predicted, observed = total["joint_sums"].T
     # A reduced model that does worse than none would flatter the level, so the better of the two is the baseline.
     baseline = total["gain"].sum(-1, keepdims=True).argmin(-2, keepdims=True)
-    gain = np.take_along_axis(total["gain"], baseline, -2)[..., 0, :] / total["gain_total"].clip(1e-12)[..., None]
-    chosen = np.ma.masked_invalid([fold["gain_lag"] for fold in folds])
-    middle = np.ma.median(chosen, axis=0).filled(np.nan)
+    middle = np.ma.median(np.ma.masked_invalid([fold["gain_lag"] for fold in folds]), axis=0).filled(np.nan)
     scores = {
         "joint_r": product / np.sqrt(predicted * observed).clip(1e-12),
-        "gains": gain @ draw_signs(design.blocks, surrogates, seed).T.astype(np.float32),
-        "unique_lag": np.where(np.isnan(middle), np.nan, np.interp(middle, np.arange(len(lags)), lags)),
+        "gain": np.take_along_axis(total["gain"], baseline, -2)[..., 0, :] / total["gain_total"].clip(1e-12)[..., None],
+        "lag": np.where(np.isnan(middle), np.nan, np.interp(middle, np.arange(len(lags)), lags)),
     }
     if "shallow_errors" in total:
         explained = 1 - total["shallow_errors"][:, 1:] / total["shallow_errors"][:, :1].clip(1e-12)
@@ -50,39 +81,23 @@ def joint_scores(
     return scores
 
 
-def assemble(levels: Mapping[str, Arrays], joint: Arrays, lags: np.ndarray, protocol: str, seed: int) -> xr.Dataset:
-    """Test one family of channels, level by level."""
-    dimensions = {"r": ["lag"], "fold_r": ["fold", "lag"], "evidence": ["fold"]}
-    dimensions["penalty"] = ["fold", "lag"] if protocol == "paper" else ["fold"]
-    rivals = rivals_among(levels) if joint else []
-    parts = []
-    for level, scores in levels.items():
-        tests = significance(np.arctanh(scores["peaks"].clip(-1 + 1e-6, 1 - 1e-6)))
-        threshold = bonferroni_z(len(scores["r"]))
-        tests["responsive"] = tests["z_score"] > threshold if protocol == "paper" else tests["p_fwer"] <= ALPHA
-        if joint:
-            tests |= _unique(joint, rivals.index(level) if level in rivals else None)
-        parts.append({name: scores[name] for name in dimensions} | tests)
-    variables = {
-        name: (["level", "channel", *dimensions.get(name, [])], np.stack([part[name] for part in parts]))
-        for name in parts[0]
-    }
-    variables |= {name: (["channel"], joint[name]) for name in ("joint_r", "full_r2", "shallow_r2") if name in joint}
-    described = {"format": FORMAT, "protocol": protocol, "surrogates": scores["peaks"].shape[1] - 1, "seed": seed}
-    return xr.Dataset(variables, {"level": list(levels), "lag": lags, "fold": range(FOLDS)}, described)
-
-
-def _unique(joint: Arrays, rival: int | None) -> dict[str, np.ndarray]:
+def _unique(joint: Sequence[Arrays], rival: int | None, surrogates: int, seed: int) -> dict[str, np.ndarray]:
+    """One level's gain, tested by flipping the sign of each block's share."""
     if rival is None:
-        names = ("unique_gain", "unique_lag", "unique_p", "unique_p_fwer")
-        return dict.fromkeys(names, np.full(len(joint["gains"]), np.nan)) | {
-            "unique": np.zeros(len(joint["gains"]), bool)
+        unknown = np.full(sum(len(group["gain"]) for group in joint), np.nan)
+        return dict.fromkeys(["unique_gain", "unique_lag", "unique_p", "unique_p_fwer"], unknown) | {
+            "unique": unknown > 0
         }
-    gains = joint["gains"][:, rival]
-    tests = significance(gains)
+
+    def draws() -> Iterator[np.ndarray]:
+        for gain in (group["gain"][:, rival] for group in joint):
+            signs = draw_signs(gain.shape[1], surrogates, seed).T
+            yield from (gain[start : start + 4096] @ signs for start in range(0, len(gain), 4096))
+
+    tests = significance(draws)
     return {
-        "unique_gain": gains[:, 0],
-        "unique_lag": joint["unique_lag"][:, rival],
+        "unique_gain": np.concatenate([group["gain"][:, rival].sum(1) for group in joint]),
+        "unique_lag": np.concatenate([group["lag"][:, rival] for group in joint]),
         "unique_p": tests["p"],
         "unique_p_fwer": tests["p_fwer"],
         "unique": tests["p_fwer"] <= ALPHA,

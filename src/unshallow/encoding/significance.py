@@ -1,10 +1,16 @@
 """From each channel's observed and surrogate statistics to p-values."""
 
+from collections.abc import Callable, Iterable
 from statistics import NormalDist
 
 import numpy as np
 
 ALPHA = 0.05
+_HELD_NUMBERS = 50_000_000
+
+# Gives batches of (channel, 1 + surrogate), with the observed value first. A million voxels' draws
+# do not fit in memory, so they are read again for each pass.
+Draws = Callable[[], Iterable[np.ndarray]]
 
 
 def bonferroni_z(channels: int) -> float:
@@ -12,22 +18,34 @@ def bonferroni_z(channels: int) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / max(channels, 1))
 
 
-def significance(statistics: np.ndarray) -> dict[str, np.ndarray]:
-    """`z_score`, `p` and `p_fwer` from (channel, 1 + surrogate), where column 0 is the observed."""
-    if statistics.shape[1] == 1:
-        return {name: np.full(len(statistics), np.nan) for name in ("z_score", "p", "p_fwer")}
-    observed, null = statistics[:, 0], statistics[:, 1:]
+def significance(draws: Draws) -> dict[str, np.ndarray]:
+    """`z_score`, `p` and `p_fwer` for one family of channels."""
+    z_scores, p_values = [], []
+    for batch in draws():
+        observed, null = batch[:, 0], batch[:, 1:]
+        unknown = np.full(len(batch), np.nan)
+        z_scores.append((observed - null.mean(1)) / null.std(1, ddof=1).clip(1e-9) if null.size else unknown)
+        p_values.append((batch >= observed[:, None] - 1e-9).mean(1) if null.size else unknown)
+    p = np.concatenate(p_values)
     return {
-        "z_score": (observed - null.mean(1)) / null.std(1, ddof=1).clip(1e-9),
-        "p": (statistics >= observed[:, None] - 1e-9).mean(1),
-        "p_fwer": step_down(statistics),
+        "z_score": np.concatenate(z_scores),
+        "p": p,
+        "p_fwer": step_down(draws, len(p), batch.shape[1]) if null.size else p,
     }
 
 
-def step_down(statistics: np.ndarray) -> np.ndarray:
+def step_down(draws: Draws, channels: int, count: int) -> np.ndarray:
     """Westfall and Young's family-wise p: each channel against the maximum of those no stronger than it."""
-    # The observed value counts in the mean and spread here, which keeps all draws exchangeable.
-    z = (statistics - statistics.mean(1, keepdims=True)) / statistics.std(1, keepdims=True).clip(1e-9)
-    order = np.argsort(z[:, 0])
-    p = (np.maximum.accumulate(z[order]) >= z[order, :1] - 1e-9).mean(1)
-    return np.maximum.accumulate(p[::-1])[::-1][np.argsort(order)]
+
+    def standard(batch: np.ndarray, columns: slice) -> np.ndarray:
+        # The observed value counts in the mean and spread here, which keeps all draws exchangeable.
+        return (batch[:, columns] - batch.mean(1, keepdims=True)) / batch.std(1, keepdims=True).clip(1e-9)
+
+    exceeded, step = np.zeros(channels), max(1, _HELD_NUMBERS // channels)
+    for start in range(0, count, step):
+        z = np.concatenate([standard(batch, slice(start, start + step)) for batch in draws()])
+        if not start:
+            order = np.argsort(z[:, 0])
+            observed = z[order, :1]
+        exceeded += (np.maximum.accumulate(z[order]) >= observed - 1e-9).sum(1)
+    return np.maximum.accumulate(exceeded[::-1] / count)[::-1][np.argsort(order)]

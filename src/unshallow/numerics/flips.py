@@ -15,7 +15,7 @@ class Blocks:
     """Consecutive events cut into blocks, and laid out as (block, place), padded with zeros."""
 
     def __init__(self, labels: Tensor, count: int) -> None:
-        sizes = torch.bincount(labels, minlength=count)
+        self.sizes = sizes = torch.bincount(labels, minlength=count)
         self.count, self.longest = count, int(sizes.max())
         self._places = labels * self.longest + torch.arange(len(labels)).to(labels) - (sizes.cumsum(0) - sizes)[labels]
 
@@ -28,18 +28,43 @@ class Blocks:
         return spread.view(self.count, self.longest, -1)
 
 
-def block_products(responses: Tensor, operator: Tensor) -> Tensor:
-    """(target, block, block): inner products of the vectors `operator[b]' y_b`.
+class FoldOperator:
+    """One fold's prediction `Q F y`, laid out by block. Without a `basis`, Q is the identity."""
 
-    `responses` is (block, place, target) and `operator` is (block, place, rank).
-    """
-    blocks, _, targets = responses.shape
-    step = _TARGETS if responses.device.type == "cpu" else 32 * _TARGETS
-    products = responses.new_empty(targets, blocks, blocks)
-    for start in range(0, targets, step):
-        vectors = torch.bmm(responses[..., start : start + step].mT, operator).transpose(0, 1)
-        torch.bmm(vectors, vectors.mT, out=products[start : start + step])
-    return products
+    def __init__(
+        self, blocks: Blocks, tested: slice, train: Tensor, weights: Tensor, test: Tensor, basis: Tensor | None
+    ) -> None:
+        self._tested = tested
+        self._rows = blocks.spread((train, weights.T), *([] if basis is None else [(test, basis)]))
+        self.nbytes = self._rows.nbytes
+        sizes = blocks.sizes[tested]
+        # Where the identity sends each place of a test block. Padding is zero, so it may go anywhere else.
+        places = ((sizes.cumsum(0) - sizes)[:, None, None] + torch.arange(int(sizes.max())).to(sizes)) % len(weights)
+        self._places = places if basis is None else None
+
+    def products(self, responses: Tensor) -> Tensor:
+        """(target, block, training block) from responses (block, place, target), with the test blocks' rows last.
+
+        An entry is the inner product of two blocks' vectors: `F_b y_b` for training blocks, `Q_a' y_a` for test blocks.
+        """
+        blocks, _, targets = responses.shape
+        first, stop = self._tested.start, self._tested.stop
+        trained = blocks - (stop - first)
+        products, vectors = responses.new_empty(targets, blocks, trained), responses.new_empty(0, 0)
+        step = _TARGETS if responses.device.type == "cpu" else 32 * _TARGETS
+        for start in range(0, targets, step):
+            some = responses[..., start : start + step].mT
+            if vectors.shape[1] != some.shape[1]:
+                vectors = some.new_zeros(blocks, some.shape[1], self._rows.shape[2])
+            torch.bmm(some[:first], self._rows[:first], out=vectors[:first])
+            torch.bmm(some[stop:], self._rows[stop:], out=vectors[first:trained])
+            if self._places is None:
+                torch.bmm(some[first:stop], self._rows[first:stop], out=vectors[trained:])
+            else:
+                vectors[trained:].scatter_(2, self._places.expand(-1, some.shape[1], -1), some[first:stop])
+            by_target = vectors.transpose(0, 1)
+            torch.bmm(by_target, by_target[:, :trained].mT, out=products[start : start + step])
+        return products
 
 
 class SignedSums:

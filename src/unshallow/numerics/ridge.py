@@ -91,12 +91,11 @@ class Split:
         square = self.kernels(level)[0] if self.is_wide(level) else self.gram(level, level)
         return max(float(torch.linalg.vector_norm(square, dim=1).norm()) / 4, 1.0)
 
-    def operator(self, level: str, penalty: float) -> tuple[Tensor, Tensor]:
-        """Q (test, rank) and F (rank, train), such that `Q F y_train` is the prediction and `Q'Q = I`."""
+    def operator(self, level: str, penalty: float) -> tuple[Tensor | None, Tensor]:
+        """Orthonormal Q (test, rank), or None for the identity, and F (rank, train): the prediction is `Q F y`."""
         if self.is_wide(level):
             square, cross = self.kernels(level)
-            basis = torch.eye(len(self.test)).to(cross)
-            return basis, torch.cholesky_solve(cross.T, _cholesky(square.clone(), penalty)).T
+            return None, torch.cholesky_solve(cross.T, _cholesky(square.clone(), penalty)).T
         train, test = self.parts(level)
         basis, triangle = torch.linalg.qr(test)
         return basis, torch.cholesky_solve(triangle.T, _cholesky(self.gram(level, level).clone(), penalty)).T @ train.T

@@ -50,7 +50,9 @@ def describe(
         absent.append(stated[~stated.index.isin(channels.channel)].replace({"left_out": {"": "not in the recording"}}))
     if positions := electrodes or best_positions(sidecars(path, "electrodes.tsv")):
         located = read_electrodes(positions, participant, "MNI" if electrodes else "unknown")
-        inside = ~channels["type"].isin(SCALP)
+        # Of the scalp's coordinate systems, only CapTrak has the axes of MNE's head frame.
+        inside = ~channels["type"].isin(SCALP) | ((channels["type"] == "eeg") & (located.space == "CapTrak").any())
+        located = located.replace({"space": {"CapTrak": "head"}})
         joined = channels[inside].drop(columns=["x", "y", "z", "space"]).join(located, on="channel")
         channels = pd.concat([joined, channels[~inside]]).sort_index().fillna({"space": ""})
     channels = choose_channels(channels, path, names, types)

@@ -107,7 +107,11 @@ def _check_times(words: pd.DataFrame, place: str, trust_unit: bool) -> None:
         raise UnshallowError(
             f"{place} {at}: {timed.word[at]!r} ends ({timed.offset[at]:g}) before it begins ({timed.onset[at]:g})."
         )
-    if len(timed) > 3 and timed.word.iloc[-1].lower() in ("total", "sum") and np.isclose(timed.onset.iloc[-1], timed.onset.iloc[:-1].sum()):
+    if (
+        len(timed) > 3
+        and timed.word.iloc[-1].lower() in ("total", "sum")
+        and np.isclose(timed.onset.iloc[-1], timed.onset.iloc[:-1].sum())
+    ):
         raise UnshallowError(f"{place} {timed.index[-1]}: a row of totals is no word. Remove it.")
     if (steps < -_RESTART).any():
         at = steps.idxmin()

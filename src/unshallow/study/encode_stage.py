@@ -11,7 +11,7 @@ import xarray as xr
 
 from unshallow.encoding import limits
 from unshallow.encoding.design import FOLDS
-from unshallow.encoding.results import assemble, by_fold, joined, joint_scores, level_scores
+from unshallow.encoding.results import Tuned, assemble, by_fold, joined
 from unshallow.study import recording_tasks
 from unshallow.study.designs import Carrier, design_of
 from unshallow.study.embed_stage import Embedder
@@ -21,9 +21,6 @@ from unshallow.study.runs import Run
 from unshallow.study.study import Study
 from unshallow.study.study_file import level_names
 from unshallow.study.tasks import Input, Shared, Task, digest
-
-# Tasks are cut as for this budget whatever the real one, which then plays no part in their keys.
-_NOMINAL_MEMORY = 8 * 2**30
 
 
 @dataclass(frozen=True)
@@ -72,14 +69,14 @@ def _groups(study: Study, people: Sequence[Participant], embedder: Embedder | No
         }
         group = alike.setdefault(digest([arguments, features]), _Group(arguments, features, [], []))
         names = person.channels.channel.tolist()
-        size = limits.batch_channels(len(design.order), len(lags), settings.protocol, _NOMINAL_MEMORY)
+        size = limits.task_channels(len(design.order), len(lags), settings.protocol)
         group.batches.extend(batches(person.members, names, size))
         group.channels.extend((person.name, name) for name in names)
     groups = []
     for group in alike.values():
         spans, count = group.spans(), len(group.arguments["design"].value.order)
         sizes = [span.stop - span.start for span in spans]
-        for part in limits.tuning_groups(sizes, count, len(lags), len(group.features), _NOMINAL_MEMORY):
+        for part in limits.tuning_groups(sizes, count, len(lags), len(group.features), limits.NOMINAL_MEMORY):
             channels = group.channels[spans[part][0].start : spans[part][-1].stop]
             groups.append(_Group(group.arguments, group.features, group.batches[part], channels))
     return groups
@@ -93,7 +90,7 @@ def encode_family(
     levels, penalty = list(groups[0].features), settings.encoding.penalty
     testing = {"surrogates": study.surrogates, "seed": settings.seed}
     tasks: dict[str, list[Task]] = defaultdict(list)
-    tuned: list[list[dict[str, np.ndarray]]] = []
+    tuned: list[Tuned] = []
     if settings.protocol == "calibrated":
         choices = [
             Task(
@@ -108,33 +105,19 @@ def encode_family(
             for g in groups
             for fold in range(FOLDS)
         ]
-        records = [dict(record) for record in executor.results(choices)]
+        records = executor.results(choices)
         tuned = [records[start : start + FOLDS] for start in range(0, len(records), FOLDS)]
     for number, level in enumerate(levels):
         for at, group in enumerate(groups):
+            chosen = by_fold([tuned[at]], "penalty", number) if tuned else None
             for batch, span in zip(group.batches, group.spans(), strict=True):
                 common = {**group.arguments, **testing, "features": group.features[level], "batch": batch}
-                if tuned:
-                    penalties = by_fold(tuned[at], "penalty", number)[span]
-                    tasks[level].append(Task(recording_tasks.score_channels, **common, penalties=penalties))
+                if chosen is not None:
+                    tasks[level].append(Task(recording_tasks.score_channels, **common, penalties=chosen[span]))
                 else:
                     tasks[level].append(Task(recording_tasks.shuffle_channels, **common, penalty=penalty))
     executor.results([task for level in levels for task in tasks[level]])
-    scores = {level: joined(executor.results(tasks[level])) for level in levels}
-    joint = {}
-    if tuned:
-        choices_made = [
-            joined([{name: folds[fold][name] for name in ("penalty", "evidence")} for folds in tuned])
-            for fold in range(FOLDS)
-        ]
-        scores = {level: level_scores(scores[level], choices_made, number) for number, level in enumerate(levels)}
-        joint = joined(
-            [
-                joint_scores(folds, g.arguments["design"].value, study.lags, **testing)
-                for g, folds in zip(groups, tuned, strict=True)
-            ]
-        )
-    result = assemble(scores, joint, study.lags, settings.protocol, settings.seed)
+    result = assemble({level: executor.results(tasks[level]) for level in levels}, tuned, study.lags, settings.seed)
     result = result.assign_coords(channel=[f"{person}/{name}" for group in groups for person, name in group.channels])
     table = pd.concat([person.channels for person in people])
     labels = {
@@ -160,9 +143,7 @@ def noise_ceilings(
             study, "the noise ceiling", [h.run for h in hearings], [h.events for h in hearings], confounds=False
         )
         nuisance = Shared(design.nuisance[np.argsort(design.order)])
-        parts = batches(
-            members, names, limits.batch_channels(len(design.order), len(study.lags), "calibrated", _NOMINAL_MEMORY)
-        )
+        parts = batches(members, names, limits.task_channels(len(design.order), len(study.lags), "calibrated"))
         found = joined(
             executor.results(
                 [Task(recording_tasks.reliability, batch=part, lags=study.lags, nuisance=nuisance) for part in parts]

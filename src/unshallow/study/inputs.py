@@ -21,6 +21,7 @@ class Digests:
     def __init__(self, store: Path) -> None:
         self._file = store / "digests.json"
         self._known: dict[str, list] = {}
+        self._watched: dict[Path, list[int]] = {}
         self.seen: dict[str, str] = {}
         with suppress(OSError, ValueError):
             self._known = dict(json.loads(self._file.read_text()))
@@ -40,11 +41,15 @@ class Digests:
             raise UnshallowError(f"{path}: {error.strerror}.") from None
         return self.seen[name]
 
+    def watch(self, paths: list[Path]) -> None:
+        """Note these files' state before anything reads them."""
+        self._watched = {path: _stamp(path) for path in paths if path.exists()}
+
     def confirm(self) -> None:
         """Refuse results that may mix two versions of a file."""
-        for name, earlier in dict(self.seen).items():
-            if self.of(Path(name)) != earlier:
-                raise UnshallowError(f"{name} changed during the run. Run again.")
+        for path, earlier in self._watched.items():
+            if _stamp(path) != earlier:
+                raise UnshallowError(f"{path} changed during the run. Run again.")
 
     def save(self) -> None:
         with replacing(self._file) as temporary:

@@ -27,9 +27,11 @@ from unshallow.study.executor import Executor
 from unshallow.study.export import write_netcdf
 from unshallow.study.participants import MEAN, gather, mean_of, runs_by_person
 from unshallow.study.probe_stage import ProbePlan, cross_probing, plan_probes, run_probes
-from unshallow.study.publish import publishing
+from unshallow.study.publish import publishing, withdraw
 from unshallow.study.sizes import check_sizes
 from unshallow.study.study import Study
+
+_STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
 
 
 def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, identity: list) -> None:
@@ -67,6 +69,7 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
             "identity": identity,
             "stored": sorted(executor.used),
         }
+    withdraw(settings.output / _STOPPED)
 
 
 class Pipeline:
@@ -108,7 +111,7 @@ class Pipeline:
         from unshallow.report.page import write_report
 
         # Beside the last good results, which a stopped run must leave whole.
-        with publishing(self.settings.output / "probes", {}) as folder:
+        with publishing(self.settings.output / _STOPPED, {}) as folder:
             for name, table in self.tables.items():
                 write_table(table, folder / "tables" / f"{name}.tsv")
             write_report(folder, self.facts, self.tables, None)
@@ -120,7 +123,7 @@ class Pipeline:
         )
         raise UnshallowError(
             f"the probes found no hierarchy: {'; '.join(self.facts.faults)}. The curves are in "
-            f"{self.settings.output / 'probes' / 'report.html'}. Try a larger model, or pin layers of your choice "
+            f"{self.settings.output / _STOPPED / 'report.html'}. Try a larger model, or pin layers of your choice "
             f"in the study file, as in:\n\n    [layers]{example}"
         )
 

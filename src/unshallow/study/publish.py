@@ -4,8 +4,8 @@ import json
 import platform
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,7 @@ def is_intact(folder: Path, provenance: dict[str, Any], digests: Digests) -> boo
 def publishing(folder: Path, provenance: dict[str, Any]) -> Iterator[Path]:
     """Yield a folder to write into. Its files replace the last run's only if the block finishes."""
     folder.mkdir(parents=True, exist_ok=True)
+    _finish_publishing(folder)
     staging = Path(tempfile.mkdtemp(prefix=".staging-", dir=folder))
     try:
         yield staging
@@ -82,13 +83,25 @@ def publishing(folder: Path, provenance: dict[str, Any]) -> Iterator[Path]:
 
 def _finish_publishing(folder: Path) -> None:
     pending = folder / _PENDING
-    if new := read_provenance(pending).get("outputs"):
-        # Only what an earlier run wrote is removed, never a user's own files.
-        for name in set(read_provenance(folder).get("outputs", {})) - set(new):
-            if (folder / name).resolve().is_relative_to(folder.resolve()):
-                (folder / name).unlink(missing_ok=True)
+    if (new := read_provenance(pending).get("outputs")) is not None:
+        _remove(folder, set(read_provenance(folder).get("outputs", {})) - set(new))
         for name in [*new, PROVENANCE]:
             if (pending / name).exists():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (pending / name).replace(folder / name)
     shutil.rmtree(pending, ignore_errors=True)
+
+
+def withdraw(folder: Path) -> None:
+    """Remove what was published in a folder."""
+    if published := read_provenance(folder).get("outputs"):
+        _remove(folder, [*published, PROVENANCE])
+
+
+def _remove(folder: Path, names: Iterable[str]) -> None:
+    """Only what a run wrote is ever removed, and folders that this leaves empty."""
+    for path in (folder / name for name in names):
+        if path.resolve().is_relative_to(folder.resolve()):
+            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.parent.rmdir()

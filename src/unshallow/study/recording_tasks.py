@@ -146,8 +146,9 @@ def _pieces(
 ) -> Iterator[np.ndarray]:
     """The batches' responses, cut finer if the memory budget needs it."""
     from unshallow.encoding.limits import batch_channels
+    from unshallow.numerics.devices import choose_device
 
-    size = batch_channels(len(design.order), len(lags), protocol, machine.memory)
+    size = batch_channels(len(design.order), len(lags), protocol, machine.memory, choose_device(machine.device).type)
     for batch in batches:
         for start in range(0, len(batch[0][0]["rows"]), size):
             members = [[run | {"rows": run["rows"][start : start + size]} for run in runs] for runs in batch]

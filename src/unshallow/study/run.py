@@ -45,15 +45,19 @@ def run(study: str | Path, *, until: str = "report", scheduler: str | None = Non
                 return settings.output
 
     from unshallow.study.pipeline import run_stages
-    from unshallow.study.study import read_study
+    from unshallow.study.study import Study, read_study
 
-    checked = read_study(settings, folder, files, digests, problems)
-    problems.raise_any()
+    def read() -> Study:
+        digests.watch(files.paths())
+        found = read_study(settings, folder, files, digests, problems)
+        problems.raise_any()
+        return found
+
+    checked = read()  # before any download, so that a mistake costs no waiting
     with naming_disk_faults():
         if files.unfetched:
             files = discover(settings, folder, problems, fetching=True)
-            checked = read_study(settings, folder, files, digests, problems)
-            problems.raise_any()
+            checked = read()
         with locked(settings.output):
             digests.seen.clear()
             for file in files.paths():

@@ -31,6 +31,9 @@ class Record(Mapping[str, Any]):
         with safe_open(self.path, "np") as file:
             return file.get_tensor(name)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays or name in self._values
+
     def __iter__(self) -> Iterator[str]:
         return iter([*self._arrays, *self._values])
 

@@ -118,6 +118,10 @@ def _check_runs(study: Study) -> None:
             raise UnshallowError(
                 f"{run.files.data} and {study.runs[0].files.data} differ in kind or lags. Give each kind its own study."
             )
+        if bool(run.story.sentences) != bool(study.runs[0].story.sentences):
+            raise UnshallowError(
+                f"of {run.files.words} and {study.runs[0].files.words}, only one has a column 'sentence'."
+            )
         if run.files.settings.delays != study.runs[0].files.settings.delays:
             raise UnshallowError("every recording must have the same `delays`.")
         for name, width in run.feature_widths.items():
