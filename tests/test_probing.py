@@ -228,3 +228,15 @@ def test_the_command_probes_a_family_on_own_levels(tiny, tmp_path):
     assert table(tmp_path / "out", "table1_saturation_layers").columns.tolist() == ["model", "agreement", "reasoning"]
     assert table(tmp_path / "out", "saturation").query("level == 'reasoning'").layer.isna().all()
     assert (tmp_path / "out/figures/figure1c_probes.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_cross_probing_equals_scikit_learn_on_the_studys_own_embeddings(finished, tiny):
+    output, own = finished.parent / "results", us.read_probe_set(finished.parent / "syntax.tsv").table
+    states = us.LanguageModel(tiny).sentence_states(own.sentence.tolist(), [0, 1, 2, 3])
+    found = table(output, "cross_probing").query("probe == 'syntax'")
+    for kind, values in {
+        "states": states,
+        "embeddings": us.Maps.load(output / "maps.safetensors").transform(states),
+    }.items():
+        expected = scikit_learn(np.asarray(values), own.label.to_numpy(), own.group.to_numpy())
+        np.testing.assert_allclose(found.accuracy[found.of == kind], expected, atol=0.013)  # one sentence of 80

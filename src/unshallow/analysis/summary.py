@@ -82,9 +82,18 @@ def brain_tables(
     tables["held_out_curves"] = pd.DataFrame(rows)
     if len(lags) >= 3:
         tables["latencies"] = latency_table(curves, levels, lags)
+    runs = {"real": result, **controls}
     if controls:
-        summaries = {"real": tables["levels"]} | {
-            name: level_summary(own.sel(channel=people.channel), seed) for name, own in controls.items()
-        }
-        tables["controls"] = pd.concat(summaries, names=["control"]).reset_index(0).reset_index(drop=True)
+        tables["controls"] = _by_control(
+            {name: level_summary(own.sel(channel=people.channel), seed) for name, own in runs.items()}
+        )
+    if result.is_mean.any():
+        means = {name: level_summary(own.isel(channel=result.is_mean.values), seed) for name, own in runs.items()}
+        tables["mean"] = _by_control(means).filter(
+            ["control", "level", "channels", "mean_peak_r", "responsive", "unique", "gain"]
+        )
     return tables
+
+
+def _by_control(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["control"]).reset_index(0).reset_index(drop=True)

@@ -234,6 +234,7 @@ def unique_gain(tables: Tables, colours: Colours) -> Figure:
         xlim=(0, max(1, 1.05 * table[["responsive", "unique"]].max(axis=None))),
     )
     _intervals(gains, table, ["gain", "gain_low", "gain_high"], colours)
+    counts.locator_params(axis="x", integer=True)
     gains.axvline(0, color="#999999", lw=0.6)
     gains.set_xlabel("Mean unique gain in held-out R²")
     gains.locator_params(axis="x", nbins=5)
@@ -259,6 +260,7 @@ def controls(tables: Tables, colours: Colours) -> Figure:
             places = np.arange(len(names)) + (number - (len(levels) - 1) / 2) * 0.8 / len(levels)
             each.bar(places, table[measure][table.level == level], 0.75 / len(levels), color=colours[level])
         each.set_xticks(range(len(names)), [name.replace("_", "\n") for name in names])
+        each.locator_params(axis="y", integer=True)
         each.set(ylabel=label, ylim=(0, max(1, 1.05 * table[measure].max())))
     legend(figure, {level: colours[level] for level in levels})
     return figure

@@ -42,6 +42,7 @@ _TABLES = {
         "latencies": "Latencies (s) and their differences",
         "regions": "Channels and people in each region",
         "controls": "Controls",
+        "mean": "The participants' mean",
     },
     "paper": {
         "lateralisation": "Table 4. Lateralisation",

@@ -46,15 +46,10 @@ def findings(facts: Facts, tables: Tables) -> Iterator[str]:
     if "levels" not in tables:
         yield from _probe_findings(tables)
         return
-    levels = tables["levels"]
-    for row in levels.itertuples():
+    for name, own in tables["mean"].groupby("control", sort=False) if "mean" in tables else ():
+        yield f"{_under(str(name))} the participants' mean, of {own.channels.iloc[0]:,} channels: {_counts(own)}."
+    for row in tables["levels"].itertuples():
         yield _level_finding(row, tables)
-    if len(mean := tables["channels"][len(levels) * levels.channels.iloc[0] :]):
-        counts = mean.groupby("level", sort=False).responsive.sum()
-        yield (
-            f"Of the {len(mean) // len(levels):,} channels of the participants' mean, these many are responsive: "
-            f"{_layers(dict(counts))}."
-        )
     if "latencies" in tables:
         yield from _latency_findings(tables)
     for row in tables["shallow_share"].dropna().itertuples() if "shallow_share" in tables else ():
@@ -63,15 +58,22 @@ def findings(facts: Facts, tables: Tables) -> Iterator[str]:
             f"embedding's held-out R², on the {row.channels:,} channels that it predicts."
         )
     for name, own in tables["controls"].groupby("control", sort=False) if "controls" in tables else ():
-        measure, verb = ("unique", "with a unique gain") if "unique" in own else ("responsive", "responsive")
-        own = own.dropna(subset="gain") if "gain" in own else own
         if name != "real":
-            yield (
-                f"Under the control “{str(name).replace('_', ' ')}”, the channels {verb} are: "
-                f"{_layers(dict(zip(own.level, own[measure], strict=True)))}."
-            )
+            yield f"{_under(str(name))} individuals: {_counts(own)}."
     if "ceiling" not in tables["channels"]:
         yield "Noise ceiling: none. It needs a story heard twice, or channels that people share."
+
+
+def _under(control: str) -> str:
+    return "In" if control == "real" else f"Under the control “{control.replace('_', ' ')}”, in"
+
+
+def _counts(levels: pd.DataFrame) -> str:
+    by_level = levels.set_index("level")
+    responsive = f"responsive for {_layers(by_level.responsive.to_dict())}"
+    if "gain" not in levels:
+        return responsive
+    return f"{responsive}; with a unique gain for {_layers(by_level.unique[by_level.gain.notna()].to_dict())}"
 
 
 def _level_finding(row: Any, tables: Tables) -> str:
@@ -101,7 +103,7 @@ def _level_finding(row: Any, tables: Tables) -> str:
             f"{among(row.unique, row.unique_people)}.{where}"
         )
     if not row.responsive:
-        return f"{name} predicts no channel beyond chance."
+        return f"{name} predicts no channel of any one person beyond chance."
     caveat = (
         " In none does it add to the other levels, so this is no evidence of activity of its own." if tested else ""
     )

@@ -9,7 +9,10 @@ const curves = integers(data.curves);
 const rows = data.rows.map((cells, at) => ({ cells, channel: Math.floor(at / data.levels.length) }));
 const cell = (row, name) => row.cells[data.columns.indexOf(name)];
 const rowsOf = (channel) => rows.slice(channel * data.levels.length, (channel + 1) * data.levels.length);
-const nameOf = (channel) => ["participant", "channel", "region"].map((n) => cell(rowsOf(channel)[0], n)).filter(Boolean).join(" · ");
+const nameOf = (channel) => {
+  const [person, name, region] = ["participant", "channel", "region"].map((column) => cell(rowsOf(channel)[0], column));
+  return [person, name, region !== name && region].filter(Boolean).join(" · ");
+};
 const table = document.getElementById("channel-table");
 const filter = document.getElementById("filter");
 const brain = document.getElementById("brain");
