@@ -332,3 +332,25 @@ def test_init_writes_the_preset_and_overwrites_nothing(tmp_path):
         "calibrated",
     )
     assert "exists already" in command("init", tmp_path / "podcast.toml").stderr
+
+
+@pytest.mark.parametrize("kind", ["electrophysiology", "fmri"])
+def test_a_passage_repeated_inside_one_story_does_not_vouch_for_itself(kind, tmp_path):
+    """Unrelated features and a response that are both the same on each hearing."""
+    study, once, _ = feature_study(tmp_path, "repetition_time = 1" * (kind == "fmri"))
+    seconds, rng = int(once.offset.max()) + 6, np.random.default_rng(0)
+    write_table(
+        pd.concat([once, once.assign(onset=once.onset + seconds, offset=once.offset + seconds)]), tmp_path / "story.tsv"
+    )
+    np.save(tmp_path / "own.npy", np.tile(rng.normal(size=(len(once), 200)), (2, 1)))
+    if kind == "fmri":
+        np.save(
+            tmp_path / "bold.npy",
+            np.tile(rng.normal(size=(seconds, 200)), (2, 1)) + rng.normal(size=(2 * seconds, 200)),
+        )
+        edit(study, "sub-*_raw.fif", "bold.npy")
+    else:
+        raw = evoked_raw([], [], [str(n) for n in range(200)], rate=64, seconds=2 * seconds)
+        raw._data[:, seconds * 64 :] += raw._data[:, : seconds * 64]
+        raw.save(tmp_path / "sub-1_raw.fif", verbose="error")
+    assert (table(us.run(study, until="encode"), "channels").p <= 0.05).mean() <= 0.1

@@ -23,7 +23,7 @@ def channel_rates(story, noise, channels, planted, seed, **options):
         # From barely to easily detectable, against the noise's spread from one word to the next.
         spread = np.median(np.abs(np.diff(values[:, where, 1], axis=0)), axis=0)
         values[:, where, 1] += (
-            np.linspace(7, 25, planted) / len(values) ** 0.5 * spread * effect(story.features[level], planted, rng)
+            np.linspace(3, 13, planted) / len(values) ** 0.5 * spread * effect(story.features[level], planted, rng)
         )
     if options.get("protocol") == "paper":
         options["covariates"] = story.rates()

@@ -11,9 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from unshallow.recordings.anatomy import in_mni
-from unshallow.report import prose
 from unshallow.report.facts import Facts
 from unshallow.report.figures import draw_figures
+from unshallow.report.findings import findings, notices
+from unshallow.report.methods import methods_paragraph
 from unshallow.report.model_figures import Tables
 from unshallow.report.style import colours_of
 
@@ -77,9 +78,9 @@ def write_report(folder: Path, facts: Facts, tables: Tables, result: xr.Dataset 
         from plotly.offline import get_plotlyjs
     page = environment.get_template("report.html").render(
         facts=facts,
-        notices=list(prose.notices(facts, tables)),
-        findings=list(prose.findings(facts, tables)),
-        methods=prose.methods(facts, tables, result),
+        notices=list(notices(facts, tables)),
+        findings=list(findings(facts, tables)),
+        methods=methods_paragraph(facts, tables, result),
         figures=[(plot, _base64((folder / "figures" / f"{plot.name}.svg").read_bytes())) for plot in plots],
         tables={
             section: [(name, title, tables[name]) for name, title in titles.items() if name in tables]

@@ -11,6 +11,7 @@ from unshallow.encoding.design import Design, make_design
 from unshallow.errors import UnshallowError
 from unshallow.recordings import word_measures
 from unshallow.recordings.fmri import carry
+from unshallow.study.clocks import stimulus_places
 from unshallow.study.runs import Run
 from unshallow.study.study import Study
 
@@ -35,26 +36,6 @@ class Carrier:
         return carry(values, *self.volumes) if self.volumes else values[self.words]
 
 
-def stimulus_clock(study: Study, run: Run) -> tuple[int, np.ndarray]:
-    """The run's stimulus as a number, and the moment on it of every word or volume."""
-    code, first = next((at, story) for at, story in enumerate(study.stories) if story.identity == run.story.identity)
-    if run.kind == "fmri":
-        return code, run.volume_times - np.nanmedian(run.times - first.clock)
-    if run.story.sentences:  # one clock for all tables, so that a sentence in two of them shares a fold
-        return 0, _sentence_numbers(study, run)
-    timed = np.flatnonzero(np.isfinite(first.clock))
-    return code, np.interp(np.arange(len(first.clock)), timed, first.clock[timed])
-
-
-def _sentence_numbers(study: Study, run: Run) -> np.ndarray:
-    numbers: dict[str, int] = {}
-    for story in study.stories:
-        own = [numbers.setdefault(text, len(numbers)) for text in story.sentence_texts]
-        if story is run.story:
-            break
-    return np.array(own, float)
-
-
 def gap_of(study: Study) -> float:
     given, run = study.settings.encoding.gap, study.runs[0]
     if study.settings.protocol == "paper" or run.story.sentences:
@@ -68,13 +49,10 @@ def gap_of(study: Study) -> float:
 def design_of(
     study: Study, name: str, runs: Sequence[Run], events: Sequence[np.ndarray], confounds: bool = True
 ) -> Design:
-    clocks = [stimulus_clock(study, run) for run in runs]
-    # Numbered within the participant, so that someone else's stories cannot move these blocks.
-    codes = np.unique([code for code, _ in clocks], return_inverse=True)[1]
-    whole = [
-        clock[chosen] if run.kind == "fmri" else clock
-        for run, (_, clock), chosen in zip(runs, clocks, events, strict=True)
-    ]
+    places = stimulus_places(study, runs)
+    used = [(stimulus[chosen], moments[chosen]) for (stimulus, moments), chosen in zip(places, events, strict=True)]
+    stimulus, moments = map(np.concatenate, zip(*used, strict=True))
+    all_stimuli, all_moments = map(np.concatenate, zip(*(used if runs[0].kind == "fmri" else places), strict=True))
     words = sum(len(story.table) for story in {run.story for run in runs})
     shared, own = zip(
         *(_covariates(study, run, chosen, words, confounds) for run, chosen in zip(runs, events, strict=True)),
@@ -85,13 +63,13 @@ def design_of(
     sizes = [len(chosen) for chosen in events]
     try:
         return make_design(
-            np.concatenate([clock[chosen] for (_, clock), chosen in zip(clocks, events, strict=True)]),
-            np.repeat(codes, sizes),
+            moments,
+            stimulus,
             np.repeat(np.arange(len(runs)), sizes),
             np.hstack([common, block_diag(*own)]),
             gap_of(study),
             study.settings.encoding.blocks,
-            (np.concatenate(whole), np.repeat(codes, [len(clock) for clock in whole])),
+            (all_moments, all_stimuli),
         )
     except UnshallowError as error:
         raise UnshallowError(f"{name} ({runs[0].files.data}): {error}") from None

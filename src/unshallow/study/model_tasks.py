@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
 from unshallow.probing.folds import FOLDS, bag_of_words_accuracy
+from unshallow.progress import stepping
 from unshallow.study.store import Record
 from unshallow.study.tasks import Machine, Shared
 
+Span = tuple[int, int, int]  # a text's number, and a start and a stop among its tokens
 Rows = list[tuple[Record, np.ndarray]]  # for each shard of states: which of its rows, and where they go
 
 
 @lru_cache(maxsize=1)
 def loaded(source: ModelSource, device: str) -> Any:
     """The model, kept between tasks."""
-    from pathlib import Path
-
     from unshallow.language.model import LanguageModel
 
     loaded.cache_clear()  # free the last model before the next one loads
@@ -94,9 +96,8 @@ def cross_probe(
 
 def _corpus_runs(
     model: Any, texts: Sequence[str], tokens: int | None
-) -> tuple[list[list[int]], list[list[tuple]], list]:
-    """Token ids; the training runs, each a list of (text, start, stop); and the spans held out for checks."""
-    from unshallow.errors import UnshallowError
+) -> tuple[list[list[int]], list[list[Span]], list[Span]]:
+    """Token ids; the training runs; and the spans held out for checks."""
     from unshallow.residuals.fit import run_length
 
     ids = model.tokenizer.ids(texts)
@@ -107,7 +108,7 @@ def _corpus_runs(
     if ends[-1] < 100:
         raise UnshallowError(f"the corpus has {ends[-1]} tokens. The maps need at least 100, and want 100,000.")
 
-    def spans(start: int, stop: int) -> list[tuple]:
+    def spans(start: int, stop: int) -> list[Span]:
         touched = range(np.searchsorted(ends, start, side="right"), np.searchsorted(ends, stop) + 1)
         begins = ends - sizes
         return [
@@ -134,18 +135,14 @@ def corpus_moments(
     fold: int,
 ) -> dict[str, Any]:
     """Reading the corpus."""
-    from unshallow.progress import one_unit, tracking
     from unshallow.residuals.fit import FOLDS, Disentangler
 
     model = loaded(source, machine.device)
     ids, runs, _ = _corpus_runs(model, texts.value, tokens)
     moments = Disentangler(regress_on=regress_on, device=machine.device).empty_moments(len(layers), model.width)
     spans = [span for run in runs[fold::FOLDS] for span in run]
-    with tracking("Reading the corpus", len(spans)):
-        for text, start, stop in spans:
-            with one_unit():
-                states = model.span_states(ids[text], start, stop, layers, context, exact)
-            moments.add(states)
+    for text, start, stop in stepping("Reading the corpus", spans):
+        moments.add(states := model.span_states(ids[text], start, stop, layers, context, exact))
     return moments.to_arrays() | {"origin": states.origin}
 
 
@@ -181,7 +178,7 @@ def check_maps(
     )
     places = [str(place) for place in range(len(layers))]
     table = separation(states, Maps.from_record(maps).transform(states), places, choose_device(machine.device))
-    return {"table": table.to_dict("list"), "tokens": len(states)}
+    return {"table": table.to_dict("list")}
 
 
 def word_states(

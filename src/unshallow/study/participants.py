@@ -13,7 +13,7 @@ import pandas as pd
 from unshallow.errors import UnshallowError, listing
 from unshallow.recordings.electrophysiology import check_band
 from unshallow.study import recording_tasks
-from unshallow.study.designs import stimulus_clock
+from unshallow.study.clocks import volume_moments
 from unshallow.study.executor import Executor
 from unshallow.study.runs import Run
 from unshallow.study.study import Study
@@ -115,6 +115,8 @@ def gather(study: Study, executor: Executor) -> tuple[list[Participant], pd.Data
             tables.append(table := run.header.channels.copy())
             table.loc[table.left_out == "", "left_out"] = faults[run]["left_out"]
         every = pd.concat(tables, ignore_index=True).assign(participant=name)
+        if not _one_grid(every):
+            raise UnshallowError(f"the runs of {name} are on different grids of voxels. Resample them to one.")
         every.loc[
             (every.groupby("channel").channel.transform("size") < len(runs)) & (every.left_out == ""), "left_out"
         ] = "not in every run"
@@ -129,12 +131,18 @@ def gather(study: Study, executor: Executor) -> tuple[list[Participant], pd.Data
     return participants, left_out
 
 
+def _one_grid(channels: pd.DataFrame) -> bool:
+    """Voxels are named by their indices, which mean the same place only on one grid."""
+    places = channels[channels["type"] == "voxel"].groupby("channel")[["x", "y", "z"]]
+    return not ((places.max() - places.min()) > 0.1).any(axis=None)
+
+
 def aligned(study: Study, members: Sequence[Member]) -> list[Member] | None:
     """The members, cut to the events that all of them have. None if they did not hear the same."""
 
     def moments(hearing: Hearing) -> np.ndarray:
         run = hearing.run
-        return stimulus_clock(study, run)[1][hearing.events].round(1) if run.kind == "fmri" else hearing.events
+        return volume_moments(study, run)[hearing.events].round(1) if run.kind == "fmri" else hearing.events
 
     ordered = [sorted(member.hearings, key=lambda hearing: hearing.run.story.identity) for member in members]
     if len({tuple(hearing.run.story.identity for hearing in hearings) for hearings in ordered}) > 1:
@@ -163,6 +171,8 @@ def mean_of(study: Study, people: Sequence[Participant]) -> Participant | None:
     shared = every[every.groupby("channel").channel.transform("size").to_numpy() > len(people) / 2].drop_duplicates(
         "channel"
     )
+    if not _one_grid(every):
+        return None
     return Participant(MEAN, members, shared.assign(participant=MEAN)) if members and len(shared) else None
 
 

@@ -147,10 +147,10 @@ class Pipeline:
         )
         self.facts.corpus = {
             "tokens": maps.tokens,
-            "held_out": checks["tokens"],
             "removed": self.study.corpus_words_removed,
+            "exact": self.study.exact_corpus,
+            "with_stimulus": self.study.stimulus_in_corpus,
         }
-        self.facts.corpus |= {"exact": self.study.exact_corpus, "with_stimulus": self.study.stimulus_in_corpus}
         if self.plan:
             self.tables["cross_probing"] = cross_probing(
                 self.executor,
@@ -208,7 +208,6 @@ class Pipeline:
         self.facts.encoding = {
             "kind": study.runs[0].kind,
             "gap": gap_of(study),
-            "words": sum(len(story.words) for story in study.stories),
             "runs": len(study.runs),
             "sentences": bool(study.runs[0].story.sentences),
         }

@@ -43,8 +43,12 @@ class Story:
         return (self.table.sentence != self.table.sentence.shift()).cumsum().tolist()
 
     @cached_property
+    def spellings(self) -> list[str]:
+        return [re.sub(r"\W", "", word.lower()) for word in self.words]
+
+    @cached_property
     def identity(self) -> str:
-        return digest([re.sub(r"\W", "", word.lower()) for word in self.words])
+        return digest(self.spellings)
 
     @cached_property
     def clock(self) -> np.ndarray:
