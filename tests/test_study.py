@@ -1,6 +1,7 @@
 """Studies from file to results. Every recording here is simulated."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,11 +9,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from builders import MODEL_PART, command, computed, edit, evoked_raw, feature_study, table, word_values, write_texts
+from builders import (
+    MODEL_PART,
+    command,
+    computed,
+    edit,
+    evoked_raw,
+    feature_study,
+    table,
+    word_values,
+    write_atlas,
+    write_texts,
+)
 
 import unshallow as us
 from unshallow.demo import material
 from unshallow.files import write_table
+from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
 from unshallow.study.check import check
 
 ENCODING = {"choose_penalties", "score_channels"}
@@ -354,3 +367,23 @@ def test_a_passage_repeated_inside_one_story_does_not_vouch_for_itself(kind, tmp
         raw._data[:, seconds * 64 :] += raw._data[:, : seconds * 64]
         raw.save(tmp_path / "sub-1_raw.fif", verbose="error")
     assert (table(us.run(study, until="encode"), "channels").p <= 0.05).mean() <= 0.1
+
+
+def test_the_podcast_set_is_read_by_name_as_shipped(data, tiny, tmp_path):
+    """The real transcript and tables, with a simulated recording in place of participant 08's."""
+    root = shutil.copytree(data / "ds005574", tmp_path / "ds005574", copy_function=shutil.copyfile)
+    root.chmod(0o755)
+    listed = pd.read_csv(root / "sub-08/ieeg/sub-08_task-podcast_channels.tsv", sep="\t").query(
+        "type == 'ECOG' and status == 'good'"
+    )
+    (path := root / PODCAST_HIGH_GAMMA.replace("sub-*", "sub-08")).parent.mkdir(parents=True)
+    evoked_raw([], [], listed.name, rate=32, seconds=1800).save(path, verbose="error")
+    write_texts(tmp_path)
+    write_atlas(tmp_path)
+    recording = '[[recordings]]\ndataset = "podcast"\nparticipants = [8]\n[anatomy]\natlas = "atlas.nii.gz"\n'
+    (study := tmp_path / "study.toml").write_text('data_folder = "."\n' + MODEL_PART.format(tiny) + recording)
+    assert "5,130 events × 72 channels × 128 lags" in "\n".join(check(study))
+    edit(study, "[anatomy]", "[encoding]\nwindow = [0, 0.03]\nunique = false\nsurrogates = 9\n[anatomy]")
+    channels = table(us.run(study, until="encode"), "channels").query("level == 'full'").set_index("channel")
+    assert channels.region.isna()["DAMT4"]  # listed far outside the head
+    assert channels.region.notna().sum() > 60
