@@ -5,6 +5,7 @@ from importlib import import_module
 
 HOMES = {
     "encoding": "encoding",
+    "wide_encoding": "encoding",
     "scores": "encoding",
     "shuffle": "encoding",
     "joint": "encoding",

@@ -83,15 +83,14 @@ def peer_encoding(width):
     )
 
 
-def encoding():
-    for width in WIDTHS:
-        ours, peer = isolated(our_encoding, width), isolated(peer_encoding, width)
-        report(
-            f"Encoding one level, {width} dimensions",
-            ours,
-            peer,
-            require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}"),
-        )
+def encoding(width=WIDTHS[0]):
+    ours, peer = isolated(our_encoding, width), isolated(peer_encoding, width)
+    agreement = require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}")
+    report(f"Encoding one level, {width} dimensions", ours, peer, agreement)
+
+
+def wide_encoding():
+    encoding(WIDTHS[1])
 
 
 def our_scores(width):
