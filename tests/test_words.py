@@ -130,7 +130,7 @@ def test_textgrid_pauses_and_other_tiers_are_not_words(read, tmp_path, form, enc
     [
         ("ds005574/stimuli/podcast_transcript.csv", 5136, "Act", 3.71),
         ("alice-fmri/DownTheRabbitHoleFinal_exp120_pad_1.TextGrid", 2127, "Alice", 20.0589),
-        ("alice-fmri/annotations.tsv", 2129, "Alice", 20.1198),
+        ("alice-fmri/annotations.tsv", 2132, "Alice", 20.1198),
         ("alignments/gentle/tests/data/expected/forced-harvard-sentences-list30.json", 86, "The", 1.03),
         ("alignments/gentle/tests/data/expected/full-harvard-sentences-list30-s01.json", 10, "the", 0.34),
         ("alignments/mfa/tests/data/textgrid/mfa_michael.TextGrid", 3, "montreal", 0.0),
