@@ -70,11 +70,17 @@ def test_choosing_an_electrode_and_sorting_the_table(open_report, finished):
         }""",
         [target.x, target.y, target.z],
     )
-    page.mouse.move(x, y, steps=3)
-    expect(page.locator("#brain .hovertext")).to_contain_text(target.channel, timeout=30_000)
+    name = f"{target.participant} · {target.channel}"
+    assert name not in page.locator("#chosen").inner_text()
+    # Plotly looks under the mouse only when it moves, so keep it moving until the scene is ready.
+    for attempt in range(120):
+        page.mouse.move(x + attempt % 2, y)
+        page.wait_for_timeout(250)
+        if name in "".join(page.locator("#brain .hovertext").all_text_contents()):
+            break
     page.mouse.down()
-    page.mouse.move(x + 1, y)
-    expect(page.locator("#chosen")).to_contain_text(f"{target.participant} · {target.channel}", timeout=30_000)
+    page.mouse.up()
+    expect(page.locator("#chosen")).to_contain_text(name)
 
 
 def test_every_figure_of_the_paper_is_written(finished):

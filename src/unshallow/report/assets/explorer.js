@@ -120,7 +120,13 @@ async function drawBrain() {
   // Plotly has no setting for this, and the surface would take every click meant for an electrode under it.
   const surface = brain._fullLayout.scene?._scene?.traces?.[brain._fullData[0].uid]?.mesh;
   if (surface) surface.drawPick = () => {};
-  brain.on("plotly_click", ({ points: [point] }) => { if (point.curveNumber === 1) choose(located[point.pointNumber]); });
+  const channelAt = ({ points: [point] }) => (point.curveNumber === 1 ? located[point.pointNumber] : null);
+  // Plotly sees a tap, but a click only if it draws a frame while the button is down and the mouse is still.
+  let hovered = null;
+  brain.on("plotly_click", (event) => choose(channelAt(event) ?? chosen));
+  brain.on("plotly_hover", (event) => { hovered = channelAt(event); });
+  brain.on("plotly_unhover", () => { hovered = null; });
+  brain.addEventListener("mousedown", () => choose(hovered ?? chosen), true);
 }
 
 drawHeader();
