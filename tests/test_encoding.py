@@ -12,6 +12,7 @@ from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.design import draw_signs, make_design
 from unshallow.encoding.significance import bonferroni_z, step_down
 from unshallow.numerics.ridge import Features, Split, orthonormal
+from unshallow.numerics.validation import Validator
 
 
 def problem(events=400, width=12, channels=4, lags=3, seed=0, strength=0.6):
@@ -57,28 +58,34 @@ def test_the_public_call_equals_a_refit_at_the_penalties_it_reports():
     assert result.responsive.values.tolist() == [[True, False, False, False]]
 
 
-@pytest.mark.parametrize("widths", [(5, 7), (90, 70)])
-def test_inner_error_equals_leaving_each_chunk_out(widths):
+@pytest.mark.parametrize(("targets", "memory"), [(3, 0), (20, 2**24)])
+@pytest.mark.parametrize("widths", [(5, 7, 4), (90, 70, 6)])
+def test_inner_error_equals_leaving_each_chunk_out(widths, targets, memory):
     rng = np.random.default_rng(0)
-    levels = {name: rng.normal(size=(150, width)) for name, width in zip("ab", widths, strict=True)}
-    covariates, responses = np.column_stack([np.ones(150), rng.normal(size=150)]), rng.normal(size=(150, 3))
+    levels = {name: rng.normal(size=(150, width)) for name, width in zip("abc", widths, strict=True)}
+    covariates, responses = np.column_stack([np.ones(150), rng.normal(size=150)]), rng.normal(size=(150, targets))
     split = Split(
         Features({k: torch.tensor(v) for k, v in levels.items()}),
         [orthonormal(torch.tensor(part)) for part in np.split(covariates, [125])],
         torch.arange(125),
         torch.arange(125, 150),
     )
-    error, predicted = split.validate({"a": 3.0, "b": 50.0}, split.divide(torch.tensor(responses))[0])
+    validate = Validator(split, split.divide(torch.tensor(responses))[0].T, memory)
+    chunks = np.split(np.arange(125), range(7, 125, 7))
 
-    columns, ridge = np.hstack([covariates, *levels.values()]), np.diag(np.repeat([0, 3, 50], [2, *widths]))
-
-    def fit(rows):
+    def weights(columns, ridge, rows):
         return np.linalg.solve(columns[rows].T @ columns[rows] + ridge, columns[rows].T @ responses[rows])
 
-    chunks = np.split(np.arange(125), range(7, 125, 7))
-    expected = sum(((responses[c] - columns[c] @ fit(np.setdiff1d(range(125), c))) ** 2).sum(0) for c in chunks)
-    np.testing.assert_allclose(error, expected, rtol=2e-3)
-    np.testing.assert_allclose(predicted, residual(columns[125:] @ fit(np.arange(125)), covariates[125:]), atol=1e-8)
+    # Models that begin alike, and models that only seem to.
+    for values in [(3, 50, 0), (3, 50, 9), (3, 50, 70), (3, 0, 9), (40, 50, 9), (0, 50, 9), (3, 0, 0), (0, 0, 0)]:
+        penalties = {name: value for name, value in zip("abc", values, strict=True) if value}
+        [(_, error, predicted)] = validate(penalties, torch.arange(targets))
+        columns = np.hstack([covariates, *map(levels.get, penalties)])
+        ridge = np.diag([0, 0, *(value for name, value in penalties.items() for _ in levels[name].T)])
+        errors = [responses[c] - columns[c] @ weights(columns, ridge, np.setdiff1d(range(125), c)) for c in chunks]
+        np.testing.assert_allclose(error, np.square(np.vstack(errors)).sum(0), rtol=2e-3)
+        expected = residual(columns[125:] @ weights(columns, ridge, np.arange(125)), covariates[125:])
+        np.testing.assert_allclose(predicted.T, expected, atol=1e-8)
 
 
 def test_a_folds_choices_do_not_depend_on_its_test_part():

@@ -85,7 +85,7 @@ def encode(
         for group in stepping("Choosing penalties", groups):
             tuned.append(
                 [
-                    tune_fold(tensors, design, map(read, batches[group]), fold, unique, penalty)
+                    tune_fold(tensors, design, map(read, batches[group]), fold, unique, penalty, memory)
                     for fold in stepping("Folds", range(FOLDS))
                 ]
             )

@@ -1,5 +1,7 @@
 """Held-out r at every lag, and each surrogate's peak, under the calibrated protocol."""
 
+from functools import cache, partial
+
 import numpy as np
 import torch
 
@@ -9,6 +11,8 @@ from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import precise
 from unshallow.numerics.flips import Blocks, FoldOperator, SignedSums, correlation
 from unshallow.numerics.ridge import without
+
+_WELL_CONDITIONED = 100  # this far below the detection penalty, the condition number is at most 400: safe in float32
 
 
 class Scorer:
@@ -25,8 +29,7 @@ class Scorer:
         memory: int,
     ) -> None:
         self._design, self._device, self._memory = design, device, memory
-        # Operators are built in float64, since a small penalty leaves the system ill conditioned.
-        self._features = feature_tensors({"level": features}, design, components, precise(device), torch.float64)
+        self._features = cache(partial(feature_tensors, {"level": features}, design, components))
         self._operators: dict[tuple[int, float], FoldOperator] = {}
         self._blocks = Blocks(torch.as_tensor(design.block, device=device), design.blocks)
         covariates = covariates_of(design)
@@ -48,7 +51,9 @@ class Scorer:
 
     def _operator(self, fold: int, penalty: float) -> FoldOperator:
         if (operator := self._operators.pop((fold, penalty), None)) is None:
-            split = split_of(self._features, self._design, fold)
+            split = split_of(self._features(self._device, torch.float32), self._design, fold)
+            if penalty * _WELL_CONDITIONED < split.detection_penalty("level"):
+                split = split_of(self._features(precise(self._device), torch.float64), self._design, fold)
             try:
                 basis, weights = split.operator("level", penalty)
             except torch.linalg.LinAlgError:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from unshallow.numerics.ridge import Split
+from unshallow.numerics.validation import Validator
 
 NOTCH = 4.0
 _NOTCHES = 7  # absent, and six penalties
@@ -40,14 +41,20 @@ class Walk:
 
 
 class Lattice:
-    """`test_blocks` is (block, test event), one-hot. With `fixed`, a level is absent or has that penalty."""
+    """`train` and `test` are (target, event), and `test_blocks` is (test event, block), one-hot.
 
-    def __init__(self, split: Split, train: Tensor, test: Tensor, test_blocks: Tensor, fixed: float | None) -> None:
-        self._split, self._train, self._test, self._test_blocks = split, train, test, test_blocks
+    With `fixed`, a level is absent or has that penalty.
+    """
+
+    def __init__(
+        self, split: Split, train: Tensor, test: Tensor, test_blocks: Tensor, fixed: float | None, memory: int
+    ) -> None:
+        self._validate, self._test, self._test_blocks = Validator(split, train, memory), test, test_blocks
+        self._events = max(len(split.train), 50)
         self._top = {level: fixed or split.detection_penalty(level) for level in split.features.levels}
         self._unit = {level: _NOTCHES**place for place, level in enumerate(self._top)}
         self._last_notch = 1 if fixed else _NOTCHES - 1
-        self.empty = self._evaluate(0, np.arange(train.shape[1]))
+        self.empty = self._evaluate(0, np.arange(len(train)))
 
     def penalty(self, point: np.ndarray, level: str) -> np.ndarray:
         notch = point // self._unit[level] % _NOTCHES
@@ -68,7 +75,7 @@ class Lattice:
                 break
             answers = np.split(self._answer(asked), np.cumsum([len(able) for _, able, _ in steps])[:-1])
             for (walk, able, points), outcome in zip(steps, answers, strict=True):
-                better = outcome[:, 0] < walk.outcome[able, 0] * (1 - walk.margin / max(len(self._train), 50))
+                better = outcome[:, 0] < walk.outcome[able, 0] * (1 - walk.margin / self._events)
                 moved = able[better]
                 walk.point[moved], walk.outcome[moved], walk.moving[moved] = (points[better], outcome[better], True)
 
@@ -81,10 +88,10 @@ class Lattice:
     def _evaluate(self, point: int, targets: np.ndarray) -> np.ndarray:
         """(target, 3 + block): inner error; held-out `y.p` and `p.p`; held-out squared error by block."""
         penalties = {level: float(self.penalty(np.array(point), level)) for level in self._top}
-        columns = torch.as_tensor(targets, device=self._train.device)
-        inner, predicted = self._split.validate(
-            {k: v for k, v in penalties.items() if v < np.inf}, self._train[:, columns]
-        )
-        observed = self._test[:, columns]
-        sums = torch.stack([inner, (observed * predicted).sum(0), predicted.square().sum(0)])
-        return torch.cat([sums, self._test_blocks @ (observed - predicted).square()]).T.cpu().numpy()
+        present = {level: penalty for level, penalty in penalties.items() if penalty < np.inf}
+        outcomes = []
+        for some, inner, predicted in self._validate(present, torch.as_tensor(targets, device=self._test.device)):
+            observed = self._test[some]
+            sums = inner, (observed * predicted).sum(1), predicted.square().sum(1)
+            outcomes.append(torch.column_stack([*sums, (observed - predicted).square_() @ self._test_blocks]))
+        return torch.cat(outcomes).cpu().numpy()

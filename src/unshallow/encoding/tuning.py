@@ -13,7 +13,13 @@ from unshallow.numerics.ridge import Features, Split, without
 
 
 def tune_fold(
-    features: Features, design: Design, batches: Iterable[np.ndarray], fold: int, unique: bool, penalty: float | None
+    features: Features,
+    design: Design,
+    batches: Iterable[np.ndarray],
+    fold: int,
+    unique: bool,
+    penalty: float | None,
+    memory: int,
 ) -> dict[str, np.ndarray]:
     """Choose penalties for the channels in `batches`, each (event, channel, lag). Channels come first in results.
 
@@ -24,8 +30,8 @@ def tune_fold(
     rivals = rivals_among(levels) if unique else []
     split = split_of(features, design, fold)
     train, test, columns, lags = _screened(split, design, batches, rivals)
-    blocks = design.block[design.testing[fold]] == np.arange(design.blocks)[:, None]
-    lattice = Lattice(split, train, test, torch.from_numpy(blocks).to(test), penalty)
+    blocks = design.block[design.testing[fold], None] == np.arange(design.blocks)
+    lattice = Lattice(split, train, test, torch.from_numpy(blocks).to(test), penalty, memory // 8)
 
     alone = {level: Walk([level], own, must_step=True) for level, own in zip(levels, columns, strict=False)}
     candidates = columns[len(levels) :]
@@ -51,7 +57,7 @@ def tune_fold(
 def _screened(
     split: Split, design: Design, batches: Iterable[np.ndarray], rivals: Sequence[str]
 ) -> tuple[torch.Tensor, torch.Tensor, np.ndarray, np.ndarray]:
-    """Training and test responses at the screened lags; and for each screen and channel, its column and lag."""
+    """Training and test responses (target, event) at the screened lags; and (screen, channel) targets and lags."""
     screen, screens = None, len(split.features.levels) + len(rivals)
     trains, tests, columns, lags, offset = [], [], [], [], 0
     for batch in batches:
@@ -62,12 +68,12 @@ def _screened(
             screen = screen or Screen(split, rivals)
         best = screen.lags(train, count).cpu().numpy() if screen else np.zeros((screens, channels), int)
         wanted, place = np.unique(best + count * np.arange(channels), return_inverse=True)
-        trains.append(train[:, wanted])
-        tests.append(without(split.test_basis, responses[:, wanted][split.test]))
+        trains.append(train[:, wanted].T)
+        tests.append(without(split.test_basis, responses[:, wanted][split.test]).T)
         columns.append(place + offset)
         lags.append(best)
         offset += len(wanted)
-    return torch.cat(trains, dim=1), torch.cat(tests, dim=1), np.hstack(columns), np.hstack(lags)
+    return torch.cat(trains), torch.cat(tests), np.hstack(columns), np.hstack(lags)
 
 
 def _joint_results(

@@ -30,6 +30,7 @@ class Network:
         self.embedding = body.get_input_embeddings()
         self.device = body.device if body.device.type != "meta" else torch.device("cpu")
         self.batch_tokens = 1024 if self.device.type == "cpu" else 32768
+        self.trims: dict[tuple[int, int], bool] = {}  # for a depth and a length, whether `last_only` proved exact
 
     @torch.inference_mode()
     def states(

@@ -37,7 +37,6 @@ def read_windows(network: Network, windows: Sequence[Window], layers: Sequence[i
     ends = np.cumsum([window.kept for window in windows])
     order = sorted(range(len(windows)), key=lambda i: (-len(windows[i].tokens), windows[i].kept))
     states = np.empty((ends[-1] if windows else 0, len(layers), network.embedding.embedding_dim), np.float32)
-    trims: bool | None = None
 
     def read(batch: list[Window], last_only: bool) -> torch.Tensor:
         rows = torch.repeat_interleave(torch.tensor([window.kept for window in batch]))
@@ -46,13 +45,13 @@ def read_windows(network: Network, windows: Sequence[Window], layers: Sequence[i
         return network.states(ids, layers, rows, positions, last_only=last_only)
 
     def work(part: slice) -> None:
-        nonlocal trims
         batch = [windows[i] for i in order[part]]
         last_only = len(batch) > 1 and all(w.kept == 1 and len(w.tokens) == len(batch[0].tokens) for w in batch)
-        if last_only and trims is None:
-            trims = network.agrees(lambda: read(batch[:2], True)[1:], network.plain(batch[1].tokens, layers))
+        if last_only and (case := (max(layers), len(batch[0].tokens))) not in network.trims:
+            plain = network.plain(batch[1].tokens, layers)
+            network.trims[case] = network.agrees(lambda: read(batch[:2], True)[1:], plain)
         places = np.concatenate([np.arange(ends[i] - windows[i].kept, ends[i]) for i in order[part]])
-        states[places] = read(batch, last_only and bool(trims)).numpy()
+        states[places] = read(batch, last_only and network.trims[case]).numpy()
 
     network.in_batches([len(windows[i].tokens) for i in order], work)
     return states

@@ -35,7 +35,8 @@ class FoldOperator:
         self, blocks: Blocks, tested: slice, train: Tensor, weights: Tensor, test: Tensor, basis: Tensor | None
     ) -> None:
         self._tested = tested
-        self._rows = blocks.spread((train, weights.T), *([] if basis is None else [(test, basis)]))
+        rows = blocks.spread((train, weights.T), *([] if basis is None else [(test, basis)]))
+        self._rows = torch.nn.functional.pad(rows, (0, -len(weights) % 16))  # aligned rows multiply a tenth faster
         self.nbytes = self._rows.nbytes
         sizes = blocks.sizes[tested]
         # Where the identity sends each place of a test block. Padding is zero, so it may go anywhere else.

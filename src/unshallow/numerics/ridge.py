@@ -11,8 +11,6 @@ from functools import cache
 import torch
 from torch import Tensor
 
-_CHUNK = 64  # events left out together, so that neighbours in time cannot vouch for each other
-
 
 def standardised(features: Tensor, components: int | None = None) -> Tensor:
     """Columns at zero mean and unit variance, without the constant ones; then principal components, if asked."""
@@ -95,64 +93,15 @@ class Split:
         """Orthonormal Q (test, rank), or None for the identity, and F (rank, train): the prediction is `Q F y`."""
         if self.is_wide(level):
             square, cross = self.kernels(level)
-            return None, torch.cholesky_solve(cross.T, _cholesky(square.clone(), penalty)).T
+            return None, torch.cholesky_solve(cross.T, ridge_factor(square.clone(), penalty)).T
         train, test = self.parts(level)
         basis, triangle = torch.linalg.qr(test)
-        return basis, torch.cholesky_solve(triangle.T, _cholesky(self.gram(level, level).clone(), penalty)).T @ train.T
-
-    def validate(self, penalties: Mapping[str, float], responses: Tensor) -> tuple[Tensor, Tensor]:
-        """Fit on `responses` (train, target): the error (target,) when each chunk of training
-        events is left out in turn, and the predictions (test, target).
-
-        If M turns responses into residuals, chunk I's left-out residual is `inv(M_II) (M y)_I`,
-        so one factorisation serves all inner splits.
-        """
-        size = min(_CHUNK, max(1, len(responses) // 16))
-        identity = torch.eye(size).to(responses)
-        if not penalties:
-            residuals, blocks = responses, identity
-            predictions = responses.new_zeros(len(self.test), responses.shape[1])
-        elif self.is_wide(*penalties):
-            residuals, blocks, predictions = self._fit_kernel(penalties, responses, size)
-        else:
-            residuals, blocks, predictions = self._fit_gram(penalties, responses, size)
-        covariates = _chunks(self.train_basis, size)
-        # Not quite all of the covariates' leverage, or a run that lies within one chunk would be singular.
-        left_out = torch.linalg.solve(blocks - 0.999 * covariates @ covariates.mT, _chunks(residuals, size))
-        return left_out.square().sum((0, 1)), predictions
-
-    def _fit_kernel(
-        self, penalties: Mapping[str, float], responses: Tensor, size: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        square = responses.new_zeros(len(responses), len(responses))
-        for level, penalty in penalties.items():
-            square.add_(self.kernels(level)[0], alpha=1 / penalty)
-        inverse = torch.cholesky_inverse(_cholesky(square, 1.0))
-        residuals = inverse @ responses
-        blocks = torch.eye(size).to(responses).repeat(-(-len(responses) // size), 1, 1)
-        for block, start in zip(blocks, range(0, len(responses), size), strict=True):
-            part = inverse[start : start + size, start : start + size]
-            block[: len(part), : len(part)] = part
-        predictions = [self.kernels(level)[1] @ residuals / penalty for level, penalty in penalties.items()]
-        return residuals, blocks, torch.stack(predictions).sum(0)
-
-    def _fit_gram(self, penalties: Mapping[str, float], responses: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
-        gram = torch.cat([torch.cat([self.gram(a, b) for b in penalties], dim=1) for a in penalties])
-        train, test = (torch.cat(parts, dim=1) for parts in zip(*map(self.parts, penalties), strict=True))
-        diagonal = torch.cat([gram.new_full(self.parts(level)[0].shape[1:], p) for level, p in penalties.items()])
-        lower = _cholesky(gram, diagonal)
-        whitened = torch.linalg.solve_triangular(lower, train.T, upper=False).T
-        projected = whitened.T @ responses
-        chunks = _chunks(whitened, size)
-        predictions = test @ torch.linalg.solve_triangular(lower.T, projected, upper=True)
-        return (responses - whitened @ projected, torch.eye(size).to(responses) - chunks @ chunks.mT, predictions)
+        return basis, torch.cholesky_solve(
+            triangle.T, ridge_factor(self.gram(level, level).clone(), penalty)
+        ).T @ train.T
 
 
-def _cholesky(square: Tensor, ridge: float | Tensor) -> Tensor:
-    """Factor `square + diag(ridge)`, overwriting `square`."""
+def ridge_factor(square: Tensor, ridge: float | Tensor) -> Tensor:
+    """The Cholesky factor of `square + diag(ridge)`, overwriting `square`."""
     square.diagonal().add_(ridge)
     return torch.linalg.cholesky(square)
-
-
-def _chunks(rows: Tensor, size: int) -> Tensor:
-    return torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % size)).reshape(-1, size, rows.shape[1])

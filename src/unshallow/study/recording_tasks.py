@@ -138,7 +138,8 @@ def choose_penalties(
         return feature_tensors(arrays, design.value, components, choose_device(machine.device), torch.float32)
 
     kept = _keep([features, carriers, shifted, design, components, machine.device], tensors)
-    return tune_fold(kept, design.value, _pieces(batches, lags, design.value, machine), fold, unique, penalty)
+    pieces = _pieces(batches, lags, design.value, machine)
+    return tune_fold(kept, design.value, pieces, fold, unique, penalty, machine.memory)
 
 
 def _pieces(
