@@ -10,6 +10,7 @@ import unshallow as us
 from unshallow.encoding import paper
 from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.design import draw_signs, make_design
+from unshallow.encoding.inputs import response_tensor
 from unshallow.encoding.significance import bonferroni_z, step_down
 from unshallow.numerics.ridge import Features, Split, orthonormal
 from unshallow.numerics.validation import Validator
@@ -35,7 +36,8 @@ def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
     design = make_design(onsets[kept], zeros[kept], runs, covariates[kept], 7.0, 23, (onsets, zeros))
     features, responses = features[kept], responses[kept] + 5 * covariates[kept, :1, None]
     penalties = np.random.default_rng(3).choice([0.5, 40.0, 9000.0], (4, 5))
-    found = Scorer(features, design, None, 6, 0, torch.device(device), 2**28).score(responses, penalties)
+    batch = response_tensor(responses, design, torch.device(device))
+    found = Scorer(features, design, None, 6, 0, torch.device(device), 2**28).score(batch, penalties)
 
     for run in (0, 1):
         responses[runs == run] = zscore(responses[runs == run])

@@ -1,6 +1,7 @@
 """Encoding on arrays."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from unshallow.encoding import limits
 from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
-from unshallow.encoding.inputs import feature_tensors
+from unshallow.encoding.inputs import feature_tensors, response_tensor
 from unshallow.encoding.paper import score_paper
 from unshallow.encoding.results import assemble, by_fold
 from unshallow.encoding.tuning import tune_fold
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import Device, choose_device
 from unshallow.progress import stepping
+from unshallow.recordings.header import faults
 
 
 def encode(
@@ -68,15 +70,22 @@ def encode(
     design = _design(events, onsets, covariates, runs, stimulus, lags, protocol, gap, blocks)
     lags = np.arange(lag_count) if lags is None else lags
 
-    left_out = unusable(responses)
+    left_out = np.array(faults(responses.swapaxes(0, 1)))
     if not len(usable := np.flatnonzero(left_out == "")):
         raise UnshallowError("every channel is flat or holds values that are not finite.")
     device, memory = choose_device(device), int(memory_gb * 2**30)
+    # A GPU keeps the responses between passes if they fit. For a CPU, a second copy would save little.
+    held = 4 * responses.size if device.type != "cpu" and 4 * responses.size <= memory // 2 else 0
+    memory -= held
     size = limits.batch_channels(events, lag_count, protocol, memory, device.type)
     batches = np.array_split(usable, -(-len(usable) // size))
+    numbers = range(len(batches))
 
-    def read(batch: np.ndarray) -> np.ndarray:
-        return responses[:, batch[0] : batch[-1] + 1] if np.ptp(batch) < len(batch) else responses[:, batch]
+    @lru_cache(maxsize=None if held else 0)
+    def read(number: int) -> torch.Tensor:
+        batch = batches[number]
+        columns = slice(batch[0], batch[-1] + 1) if np.ptp(batch) < len(batch) else batch
+        return response_tensor(responses[:, columns], design, device)
 
     tuned = []
     if protocol == "calibrated":
@@ -85,35 +94,25 @@ def encode(
         for group in stepping("Choosing penalties", groups):
             tuned.append(
                 [
-                    tune_fold(tensors, design, map(read, batches[group]), fold, unique, penalty, memory)
+                    tune_fold(tensors, design, map(read, numbers[group]), fold, unique, penalty, memory)
                     for fold in stepping("Folds", range(FOLDS))
                 ]
             )
         del tensors
 
-    def scored(number: int, values: np.ndarray) -> list[dict[str, np.ndarray]]:
+    def scored(place: int, values: np.ndarray) -> list[dict[str, np.ndarray]]:
+        steps = stepping("Channels", numbers)
         if not tuned:
-            options = (components, penalty, surrogates, seed, device)
-            return [score_paper(values, design, read(batch), *options) for batch in stepping("Channels", batches)]
+            return [score_paper(values, design, read(n), components, penalty, surrogates, seed) for n in steps]
         scorer = Scorer(values, design, components, surrogates, seed, device, memory // 4)
-        chosen = by_fold(tuned, "penalty", number)
-        return [
-            scorer.score(read(batch), chosen[np.searchsorted(usable, batch)]) for batch in stepping("Channels", batches)
-        ]
+        chosen = by_fold(tuned, "penalty", place)
+        return [scorer.score(read(n), chosen[np.searchsorted(usable, batches[n])]) for n in steps]
 
-    levels = {
-        level: scored(number, features[level]) for number, level in enumerate(stepping("Encoding", list(features)))
-    }
+    levels = {level: scored(place, features[level]) for place, level in enumerate(stepping("Encoding", list(features)))}
     result = assemble(levels, tuned, lags, seed).assign_coords(channel=usable)
     result = result.reindex(channel=range(channels), fill_value={"responsive": False, "unique": False})
     names = labels["channel"].values if "channel" in labels else np.arange(channels)
     return result.assign_coords(channel=names, left_out=("channel", left_out)).assign_attrs(blocks=design.blocks)
-
-
-def unusable(responses: np.ndarray) -> np.ndarray:
-    """For each channel of (event, channel, lag), why it cannot be analysed, or an empty string."""
-    low, high = responses.min(0), responses.max(0)
-    return np.select([~(np.isfinite(low) & np.isfinite(high)).all(1), (low == high).all(1)], ["not finite", "flat"], "")
 
 
 def _checked(responses: Any, features: Mapping[str, Any]) -> tuple[np.ndarray, dict[str, np.ndarray]]:

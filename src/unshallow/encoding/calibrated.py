@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from unshallow.encoding.design import FOLDS, Design, draw_signs
-from unshallow.encoding.inputs import covariates_of, feature_tensors, response_tensor, split_of
+from unshallow.encoding.inputs import covariates_of, feature_tensors, split_of
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import precise
 from unshallow.numerics.flips import Blocks, FoldOperator, SignedSums, correlation
@@ -71,13 +71,13 @@ class Scorer:
         self._operators[fold, penalty] = operator
         return operator
 
-    def score(self, batch: np.ndarray, penalties: np.ndarray) -> dict[str, np.ndarray]:
+    def score(self, batch: torch.Tensor, penalties: np.ndarray) -> dict[str, np.ndarray]:
         """`r` (channel, lag), `fold_r` (channel, fold, lag) and `peaks` (channel, 1 + surrogate).
 
-        `batch` is (event, channel, lag) and `penalties` is (channel, fold).
+        `batch` is a `response_tensor`, and `penalties` is (channel, fold).
         """
         _, channels, lags = batch.shape
-        responses = without(self._covariates, response_tensor(batch, self._design, self._device))
+        responses = without(self._covariates, batch.flatten(1))
         responses *= responses.square().mean(0) > 1e-9  # what the covariates explain wholly leaves only rounding
         responses = self._blocks.spread((slice(None), responses))
         explained = (responses.mT @ self._test_covariates).transpose(0, 1)

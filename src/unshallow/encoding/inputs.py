@@ -49,7 +49,7 @@ def split_of(features: Features, design: Design, fold: int) -> Split:
 
 
 def response_tensor(responses: np.ndarray, design: Design, device: torch.device) -> Tensor:
-    """(event, channel * lag) in float32, each run at zero mean and unit variance."""
+    """(event, channel, lag) in float32, each run at zero mean and unit variance."""
     values = responses[design.order].reshape(len(design.order), -1)
     values = values.astype(np.result_type(values, np.float32), copy=False)
     runs = np.unique(design.run)
@@ -64,4 +64,4 @@ def response_tensor(responses: np.ndarray, design: Design, device: torch.device)
         run /= run.square().mean(0).sqrt().clamp_min(1e-6)
         if len(parts) > 1:
             tensor[rows] = run
-    return tensor
+    return tensor.view(responses.shape)

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from unshallow.encoding.design import MAX_EVENTS
 from unshallow.errors import refuse_past
+from unshallow.recordings.epochs import MAX_LAGS
 
 MAX_CHANNELS = 3_000_000
-MAX_LAGS = 4096
 MAX_LEVELS = 16
 MAX_SYSTEM = 40_000  # the smaller of events and dimensions: the side of the matrix that is factorised
 MAX_DRAWS = 20_000_000_000

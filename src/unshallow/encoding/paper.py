@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
-from unshallow.encoding.inputs import feature_tensors, response_tensor
+from unshallow.encoding.inputs import feature_tensors
 from unshallow.numerics.devices import precise
 from unshallow.numerics.ridge import standardised
 from unshallow.progress import tracking
@@ -48,16 +48,15 @@ def shuffles(events: int, count: int, seed: int) -> Iterator[np.ndarray]:
 def score_paper(
     features: np.ndarray,
     design: Design,
-    batch: np.ndarray,
+    batch: Tensor,
     components: int | None,
     penalty: float | None,
     surrogates: int,
     seed: int,
-    device: torch.device,
 ) -> dict[str, np.ndarray]:
     """As `Scorer.score`, with R_embed for r, and each target's `penalty` (channel, fold, lag)."""
     events, channels, lags = batch.shape
-    responses = response_tensor(batch, design, device)
+    responses, device = batch.flatten(1), batch.device
     embedding = feature_tensors({"level": features}, design, components, precise(device), torch.float64).levels["level"]
     rates = standardised(torch.from_numpy(design.covariates)).to(embedding)
 
@@ -65,8 +64,7 @@ def score_paper(
         both = torch.cat([columns, rates], dim=1)
         grid = np.array([penalty]) if penalty else penalty_grid(both.shape[1])
         chosen, evidence = _choose(both, responses, design, torch.tensor(grid).to(responses), seed)
-        wide = both.shape[1] > design.training.sum(1).min() / 2
-        return ((_kernel_refit if wide else _gram_refit)(columns, rates, responses, design, chosen), chosen, evidence)
+        return refitter(columns, rates, responses, design, chosen), chosen, evidence
 
     unshuffled = torch.arange(events, device=embedding.device)
     word_rate = tuned(embedding[:, :0])[0](unshuffled) if rates.shape[1] else responses.new_zeros(FOLDS, 1)
@@ -116,6 +114,11 @@ def _choose(columns: Tensor, responses: Tensor, design: Design, grid: Tensor, se
                 scores[fold, at] += _pearson(out_of / (values + penalty) @ projected, observed) / RESAMPLES
     evidence, best = scores.max(1)
     return grid[best], evidence
+
+
+def refitter(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:
+    wide = embedding.shape[1] + rates.shape[1] > design.training.sum(1).min() / 2
+    return (_kernel_refit if wide else _gram_refit)(embedding, rates, responses, design, penalties)
 
 
 def _gram_refit(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from unshallow.encoding.design import FULL, Design, rivals_among
-from unshallow.encoding.inputs import response_tensor, split_of
+from unshallow.encoding.inputs import split_of
 from unshallow.encoding.screening import Screen
 from unshallow.encoding.search import Lattice, Walk
 from unshallow.numerics.ridge import Features, Split, without
@@ -15,13 +15,13 @@ from unshallow.numerics.ridge import Features, Split, without
 def tune_fold(
     features: Features,
     design: Design,
-    batches: Iterable[np.ndarray],
+    batches: Iterable[torch.Tensor],
     fold: int,
     unique: bool,
     penalty: float | None,
     memory: int,
 ) -> dict[str, np.ndarray]:
-    """Choose penalties for the channels in `batches`, each (event, channel, lag). Channels come first in results.
+    """Choose penalties for the channels in `batches`, each a `response_tensor`. Channels come first in results.
 
     Gives each level's `penalty` and inner R² (`evidence`). With `unique`, also the joint model's
     held-out sums, and each level's `gain` by block, over the model without it and over no model.
@@ -29,7 +29,7 @@ def tune_fold(
     levels = list(features.levels)
     rivals = rivals_among(levels) if unique else []
     split = split_of(features, design, fold)
-    train, test, columns, lags = _screened(split, design, batches, rivals)
+    train, test, columns, lags = _screened(split, batches, rivals)
     blocks = design.block[design.testing[fold], None] == np.arange(design.blocks)
     lattice = Lattice(split, train, test, torch.from_numpy(blocks).to(test), penalty, memory // 8)
 
@@ -55,14 +55,14 @@ def tune_fold(
 
 
 def _screened(
-    split: Split, design: Design, batches: Iterable[np.ndarray], rivals: Sequence[str]
+    split: Split, batches: Iterable[torch.Tensor], rivals: Sequence[str]
 ) -> tuple[torch.Tensor, torch.Tensor, np.ndarray, np.ndarray]:
     """Training and test responses (target, event) at the screened lags; and (screen, channel) targets and lags."""
     screen, screens = None, len(split.features.levels) + len(rivals)
     trains, tests, columns, lags, offset = [], [], [], [], 0
     for batch in batches:
         _, channels, count = batch.shape
-        responses = response_tensor(batch, design, split.train.device)
+        responses = batch.flatten(1)
         train = without(split.train_basis, responses[split.train])
         if count > 1:
             screen = screen or Screen(split, rivals)

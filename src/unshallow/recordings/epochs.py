@@ -4,6 +4,7 @@ import numpy as np
 
 from unshallow.errors import UnshallowError, refuse_past
 
+MAX_LAGS = 4096
 OUTSIDE = "epoch past the recording's edge"
 _FAR = 30.0  # seconds
 
@@ -11,7 +12,7 @@ _FAR = 30.0  # seconds
 def lag_grid(window: tuple[float, float], rate: float) -> np.ndarray:
     """`window[0] + k / rate`, up to but without the window's end."""
     count = round((window[1] - window[0]) * rate)
-    refuse_past(4096, count, "lags (the window's length × rate)")
+    refuse_past(MAX_LAGS, count, "lags (the window's length × rate)")
     if count < 1:
         raise UnshallowError(
             f"the window {list(window)} holds no lag at {rate:g} Hz. It runs from its first number to its second."

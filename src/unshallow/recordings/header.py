@@ -43,6 +43,7 @@ def channel_frame(names: list[str], kind: str | list[str], path: Path, samples: 
 
 
 def faults(signals: np.ndarray) -> list[str]:
-    """For each channel (first axis), why it cannot be analysed, or an empty string."""
-    low, high = (extreme(signals.reshape(len(signals), -1), axis=1) for extreme in (np.min, np.max))
-    return np.select([~(np.isfinite(low) & np.isfinite(high)), low == high], ["not finite", "flat"], "").tolist()
+    """For each channel of (channel, sample) or (channel, event, lag), why it cannot be analysed, or an empty string."""
+    low, high = (extreme(np.atleast_3d(signals), axis=1) for extreme in (np.min, np.max))
+    conditions = [~(np.isfinite(low) & np.isfinite(high)).all(1), (low == high).all(1)]
+    return np.select(conditions, ["not finite", "flat"], "").tolist()

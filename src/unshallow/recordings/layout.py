@@ -95,6 +95,11 @@ def participant_of(path: Path, pattern: Path) -> str:
     return path.name.partition(".")[0]
 
 
+def bare(participant: str) -> str:
+    """A name to match by, in which "sub-01", "01" and "1" are the same."""
+    return participant.removeprefix("sub-").lstrip("0")
+
+
 def _fits(candidate: Path, data: Path) -> int:
     """How many BIDS entities the two names share, or -1 if they differ in one that identifies a run."""
     ours, theirs = entities(data), entities(candidate)

@@ -144,16 +144,19 @@ def choose_penalties(
 
 def _pieces(
     batches: list[Batch], lags: np.ndarray, design: Design, machine: Machine, protocol: str = "calibrated"
-) -> Iterator[np.ndarray]:
-    """The batches' responses, cut finer if the memory budget needs it."""
+) -> Iterator[Any]:
+    """The batches' responses as tensors, cut finer if the memory budget needs it."""
+    from unshallow.encoding.inputs import response_tensor
     from unshallow.encoding.limits import batch_channels
     from unshallow.numerics.devices import choose_device
 
-    size = batch_channels(len(design.order), len(lags), protocol, machine.memory, choose_device(machine.device).type)
+    device = choose_device(machine.device)
+    size = batch_channels(len(design.order), len(lags), protocol, machine.memory, device.type)
     for batch in batches:
         for start in range(0, len(batch[0][0]["rows"]), size):
             members = [[run | {"rows": run["rows"][start : start + size]} for run in runs] for runs in batch]
-            yield read_batch([runs for runs in members if (runs[0]["rows"] >= 0).any()], lags)
+            present = [runs for runs in members if (runs[0]["rows"] >= 0).any()]
+            yield response_tensor(read_batch(present, lags), design, device)
 
 
 def score_channels(
@@ -207,18 +210,9 @@ def shuffle_channels(
     """Scoring channels and shuffles."""
     from unshallow.encoding.paper import score_paper
     from unshallow.encoding.results import joined
-    from unshallow.numerics.devices import choose_device
 
-    values, options = (
-        _features(features, carriers, shifted),
-        (components, penalty, surrogates, seed, choose_device(machine.device)),
-    )
-    return joined(
-        [
-            score_paper(values, design.value, piece, *options)
-            for piece in _pieces([batch], lags, design.value, machine, "paper")
-        ]
-    )
+    values, pieces = _features(features, carriers, shifted), _pieces([batch], lags, design.value, machine, "paper")
+    return joined([score_paper(values, design.value, piece, components, penalty, surrogates, seed) for piece in pieces])
 
 
 def reliability(machine: Machine, batch: Batch, lags: np.ndarray, nuisance: Shared) -> dict[str, Any]:
