@@ -9,6 +9,7 @@ from pathlib import Path
 from unshallow.datasets.catalogue import DATASETS, Dataset, cache_folder
 from unshallow.errors import UnshallowError, blaming, listing, suggest
 from unshallow.progress import console, tracking
+from unshallow.recordings.layout import bare
 
 
 def fetch(
@@ -59,7 +60,7 @@ def podcast_files(participants: Sequence[str] | None, recordings: str) -> dict[s
     if recordings not in unwanted:
         raise UnshallowError(f"recordings {recordings!r} is unknown. {suggest(recordings, unwanted)}")
     known = [f"{number:02}" for number in range(1, 10)]
-    chosen = [str(person).removeprefix("sub-").zfill(2) for person in participants or known]
+    chosen = [bare(str(person)).zfill(2) for person in participants or known]
     if unknown := set(chosen) - set(known):
         raise UnshallowError(f"the Podcast set has participants 01 to 09, not {listing(sorted(unknown))}.")
     return {

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from unshallow.numerics.devices import precise
-from unshallow.residuals.fit import FOLDS
+from unshallow.residuals.folds import FOLDS
 from unshallow.residuals.moments import Moments, held_out_r2, mean_scatter
 
 

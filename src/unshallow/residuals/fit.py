@@ -8,17 +8,11 @@ import torch
 
 from unshallow.errors import UnshallowError, suggest
 from unshallow.numerics.devices import Device, choose_device, precise
+from unshallow.residuals.folds import FOLDS, RUN, run_length
 from unshallow.residuals.maps import Maps, checked_states, sources_of
 from unshallow.residuals.moments import Moments, held_out_r2, mean_scatter, ridge_map
 
-FOLDS = 4
-RUN = 1024
 _RELATIVE_PENALTIES = np.logspace(-5, 1, 7)
-
-
-def run_length(tokens: int) -> int:
-    """How many consecutive tokens are dealt to a fold at a time."""
-    return min(RUN, tokens // FOLDS)
 
 
 class Disentangler:

@@ -23,12 +23,7 @@ def check(path: Path) -> list[str]:
     settings, folder = read_settings(path, problems), path.absolute().parent
     files = discover(settings, folder, problems, fetching=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems)
-    with problems.noting():
-        check_sizes(study)
-    for name, runs in runs_by_person(study).items() if not problems.messages else ():
-        with problems.noting():
-            design_of(study, name, runs, [run.events for run in runs])
-    problems.raise_any()
+    require_feasible(study, problems)
     lines = list(_found(study))
     lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]
     stored = stored_sizes(settings.store_folder)
@@ -44,6 +39,16 @@ def check(path: Path) -> list[str]:
         f"Memory, roughly: {decimal(int(needs.memory))}. Disk: {decimal(int(needs.disk))}.",
         "No problem found.",
     ]
+
+
+def require_feasible(study: Study, problems: Problems) -> None:
+    """Refuse a size or a design before any model loads, together with the problems found so far."""
+    with problems.noting():
+        check_sizes(study)
+    for name, runs in runs_by_person(study).items() if not problems.messages else ():
+        with problems.noting():
+            design_of(study, name, runs, [run.events for run in runs])
+    problems.raise_any()
 
 
 def _found(study: Study) -> Iterator[str]:

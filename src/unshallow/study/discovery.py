@@ -146,13 +146,13 @@ def _runs(recording: Recording, words: Path, data: Path, problems: Problems) -> 
         for path in layout.data_files(data, recording.task)
     }
     if recording.participants:
-        wanted, found = set(map(_bare, recording.participants)), set(map(_bare, people.values()))
+        wanted, found = set(map(layout.bare, recording.participants)), set(map(layout.bare, people.values()))
         if wanted - found:
             raise UnshallowError(
                 f"{data} has no participant {listing(sorted(wanted - found))}; it has "
                 f"{listing(sorted(set(people.values())), 12)}."
             )
-        people = {path: person for path, person in people.items() if _bare(person) in wanted}
+        people = {path: person for path, person in people.items() if layout.bare(person) in wanted}
     return [
         RunFiles(
             recording,
@@ -165,10 +165,6 @@ def _runs(recording: Recording, words: Path, data: Path, problems: Problems) -> 
         )
         for path, person in people.items()
     ]
-
-
-def _bare(participant: str) -> str:
-    return participant.removeprefix("sub-").lstrip("0")
 
 
 def _kind(recording: Recording, path: Path) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 
 from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
+from unshallow.residuals.folds import FOLDS
 from unshallow.study import model_tasks
 from unshallow.study.runs import Story
 from unshallow.study.study import Study
 from unshallow.study.tasks import Shared, Task
 
 _WORDS_IN_A_TASK = 512
-_MAP_FOLDS = 4
 
 
 class Embedder:
@@ -23,31 +23,33 @@ class Embedder:
 
     def __init__(self, study: Study, source: ModelSource, layers: Sequence[int]) -> None:
         assert study.settings.model
-        self._study, self._layers = study, list(layers)
-        self._reading = {"source": source, "layers": self._layers, "context": study.settings.model.context}
+        self._study = study
+        self._reading: dict[str, Any] = {
+            "source": source,
+            "layers": list(layers),
+            "context": study.settings.model.context,
+        }
         self._embeddings: dict[Story, Task] = {}
 
     @cached_property
-    def _corpus(self) -> dict[str, Any]:
+    def _corpus(self) -> model_tasks.Corpus:
         study = self._study
-        return self._reading | {
-            "texts": Shared(study.corpus),
-            "tokens": study.settings.corpus.tokens,
-            "exact": study.exact_corpus,
-        }
+        return model_tasks.Corpus(
+            Shared(study.corpus), study.settings.corpus.tokens, study.exact_corpus, **self._reading
+        )
 
     @cached_property
     def maps(self) -> Task:
         regress_on = self._study.settings.corpus.regress_on
         folds = [
-            Task(model_tasks.corpus_moments, **self._corpus, regress_on=regress_on, fold=fold)
-            for fold in range(_MAP_FOLDS)
+            Task(model_tasks.corpus_moments, corpus=self._corpus, regress_on=regress_on, fold=fold)
+            for fold in range(FOLDS)
         ]
         return Task(model_tasks.fit_maps, folds=folds, regress_on=regress_on)
 
     @property
     def checks(self) -> Task:
-        return Task(model_tasks.check_maps, **self._corpus, maps=self.maps)
+        return Task(model_tasks.check_maps, corpus=self._corpus, maps=self.maps)
 
     def embeddings(self, story: Story) -> Task:
         """Its record names each level, and then "full", by its place."""

@@ -1,6 +1,7 @@
 """What workers do with the language model. Heavy imports wait until a task really runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
 from unshallow.probing.folds import FOLDS, bag_of_words_accuracy
 from unshallow.progress import stepping
+from unshallow.residuals.folds import FOLDS as MAP_FOLDS
+from unshallow.residuals.folds import run_length
 from unshallow.study.store import Record
 from unshallow.study.tasks import Machine, Shared
 
@@ -94,13 +97,29 @@ def cross_probe(
     return {"logits": logits}
 
 
-def _corpus_runs(
-    model: Any, texts: Sequence[str], tokens: int | None
-) -> tuple[list[list[int]], list[list[Span]], list[Span]]:
-    """Token ids; the training runs; and the spans held out for checks."""
-    from unshallow.residuals.fit import run_length
+@dataclass(frozen=True)
+class Corpus:
+    """Texts, how many of their tokens to use, and how to read them."""
 
-    ids = model.tokenizer.ids(texts)
+    texts: Shared
+    tokens: int | None
+    exact: bool
+    source: ModelSource
+    layers: list[int]
+    context: int
+
+    def read(self, machine: Machine, fold: int | None) -> Iterator[Any]:
+        """States of a fold's training runs, or for None of the text that is held out for checks."""
+        model = loaded(self.source, machine.device)
+        ids = model.tokenizer.ids(self.texts.value)
+        runs, held_out = _corpus_runs(ids, self.tokens)
+        spans = held_out if fold is None else [span for run in runs[fold::MAP_FOLDS] for span in run]
+        for text, start, stop in stepping("Reading the corpus", spans):
+            yield model.span_states(ids[text], start, stop, self.layers, self.context, self.exact)
+
+
+def _corpus_runs(ids: Sequence[Sequence[int]], tokens: int | None) -> tuple[list[list[Span]], list[Span]]:
+    """The training runs, and the spans held out."""
     sizes = np.array([len(text) - 1 for text in ids])
     if tokens and tokens < sizes.sum():  # the same share of each text, from its start
         sizes = np.diff(np.cumsum(sizes) * tokens // sizes.sum(), prepend=0)
@@ -120,29 +139,17 @@ def _corpus_runs(
     training = int(ends[-1] - min(ends[-1] // 10, 8192))
     length = run_length(training)
     runs = [spans(start, min(start + length, training)) for start in range(0, training, length)]
-    return ids, runs, spans(training, int(ends[-1]))
+    return runs, spans(training, int(ends[-1]))
 
 
-def corpus_moments(
-    machine: Machine,
-    source: ModelSource,
-    texts: Shared,
-    tokens: int | None,
-    layers: list[int],
-    context: int,
-    exact: bool,
-    regress_on: str,
-    fold: int,
-) -> dict[str, Any]:
+def corpus_moments(machine: Machine, corpus: Corpus, regress_on: str, fold: int) -> dict[str, Any]:
     """Reading the corpus."""
-    from unshallow.residuals.fit import FOLDS, Disentangler
+    from unshallow.residuals.fit import Disentangler
 
-    model = loaded(source, machine.device)
-    ids, runs, _ = _corpus_runs(model, texts.value, tokens)
-    moments = Disentangler(regress_on=regress_on, device=machine.device).empty_moments(len(layers), model.width)
-    spans = [span for run in runs[fold::FOLDS] for span in run]
-    for text, start, stop in stepping("Reading the corpus", spans):
-        moments.add(states := model.span_states(ids[text], start, stop, layers, context, exact))
+    width = loaded(corpus.source, machine.device).width
+    moments = Disentangler(regress_on=regress_on, device=machine.device).empty_moments(len(corpus.layers), width)
+    for states in corpus.read(machine, fold):
+        moments.add(states)
     return moments.to_arrays() | {"origin": states.origin}
 
 
@@ -156,27 +163,14 @@ def fit_maps(machine: Machine, folds: list[Record], regress_on: str) -> dict[str
     return fitter.solve(moments, None, folds[0]["origin"]).to_record()
 
 
-def check_maps(
-    machine: Machine,
-    source: ModelSource,
-    texts: Shared,
-    tokens: int | None,
-    layers: list[int],
-    context: int,
-    exact: bool,
-    maps: Record,
-) -> dict[str, Any]:
+def check_maps(machine: Machine, corpus: Corpus, maps: Record) -> dict[str, Any]:
     """Checking the maps on held-out text."""
     from unshallow.numerics.devices import choose_device
     from unshallow.residuals.checks import separation
     from unshallow.residuals.maps import Maps
 
-    model = loaded(source, machine.device)
-    ids, _, spans = _corpus_runs(model, texts.value, tokens)
-    states = np.concatenate(
-        [model.span_states(ids[i], start, stop, layers, context, exact) for i, start, stop in spans]
-    )
-    places = [str(place) for place in range(len(layers))]
+    states = np.concatenate(list(corpus.read(machine, None)))
+    places = [str(place) for place in range(len(corpus.layers))]
     table = separation(states, Maps.from_record(maps).transform(states), places, choose_device(machine.device))
     return {"table": table.to_dict("list")}
 

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from unshallow.analysis.summary import brain_tables
-from unshallow.errors import UnshallowError
+from unshallow.errors import Problems, UnshallowError
 from unshallow.files import file_name, write_table
 from unshallow.probing.saturation import hierarchy_faults
 from unshallow.progress import console
@@ -19,16 +19,16 @@ from unshallow.recordings.fmri import write_volume
 from unshallow.report.facts import Facts
 from unshallow.residuals.maps import Maps, labelled_embeddings
 from unshallow.study.anatomy_stage import locate_channels
+from unshallow.study.check import require_feasible
 from unshallow.study.cluster import executing
-from unshallow.study.designs import design_of, gap_of
+from unshallow.study.designs import gap_of
 from unshallow.study.embed_stage import Embedder, control_embedders, other_layers
 from unshallow.study.encode_stage import encode_study, noise_ceilings
 from unshallow.study.executor import Executor
 from unshallow.study.export import write_netcdf
-from unshallow.study.participants import MEAN, gather, mean_of, runs_by_person
+from unshallow.study.participants import MEAN, gather, mean_of
 from unshallow.study.probe_stage import ProbePlan, cross_probing, plan_probes, run_probes
 from unshallow.study.publish import publishing, withdraw
-from unshallow.study.sizes import check_sizes
 from unshallow.study.study import Study
 
 _STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
@@ -36,9 +36,7 @@ _STOPPED = "stopped"  # the folder for the curves of a run that found no hierarc
 
 def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, identity: list) -> None:
     settings = study.settings
-    check_sizes(study)
-    for name, runs in runs_by_person(study).items():  # refuse a design before any model loads
-        design_of(study, name, runs, [run.events for run in runs])
+    require_feasible(study, Problems())
     provenance: dict[str, Any] = {
         "until": stages[-1],
         "settings": settings.model_dump(mode="json"),

@@ -86,9 +86,7 @@ def _real_electrodes(root: Path, participants: list[str] | None) -> pd.DataFrame
     people = []
     for path in sorted(root.glob("sub-*/ieeg/*MNI*_electrodes.tsv")):
         person, tables = path.parent.parent.name, sorted(path.parent.glob("*_channels.tsv"))
-        if tables and (
-            not participants or person[4:].lstrip("0") in [p.removeprefix("sub-").lstrip("0") for p in participants]
-        ):
+        if tables and (not participants or layout.bare(person) in map(layout.bare, participants)):
             stated, located = read_channel_table(tables[0]), read_electrodes(path, person, "MNI")
             good = stated[(stated.left_out == "") & (stated["type"] == "ecog")].join(
                 located[["x", "y", "z"]], how="inner"
