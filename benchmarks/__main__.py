@@ -3,22 +3,23 @@
 import sys
 from importlib import import_module
 
-HOMES = {
-    "encoding": "encoding",
-    "wide_encoding": "encoding",
-    "scores": "encoding",
-    "shuffle": "encoding",
-    "joint": "encoding",
-    "states": "model",
-    "probes": "model",
-    "maps": "model",
+PARTS = {
+    "encoding": ["encoding", "wide_encoding", "scores"],
+    "shuffles": ["shuffle"],
+    "joint": ["joint", "large_joint"],
+    "states": ["states"],
+    "probes": ["probes"],
+    "maps": ["maps"],
+    "scaling": ["startup", "scaling"],
+    "gpu": ["gpu"],
 }
-HOMES |= {"startup": "scaling", "scaling": "scaling", "gpu": "gpu"}
+USUAL = {name: module for module, names in PARTS.items() for name in names}
+HOMES = USUAL | {"peer_settings": "encoding"}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(HOMES):
         raise SystemExit(f"Unknown: {', '.join(unknown)}. The choices are: {', '.join(HOMES)}.")
     print("| Work | Unshallow | Peer | Peer's time over ours | Answers |\n| --- | --- | --- | --- | --- |")
-    for name in sys.argv[1:] or HOMES:
+    for name in sys.argv[1:] or USUAL:
         getattr(import_module(f"benchmarks.{HOMES[name]}"), name)()
     print("\n\\* Extrapolated from a slice.")

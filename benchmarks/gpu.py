@@ -15,21 +15,22 @@ def gpu():
     if not torch.cuda.is_available():
         print("| GPU benchmarks: skipped, no CUDA device | | | | |")
         return
+    memory_gb = 0.75 * torch.cuda.get_device_properties().total_memory / 2**30
     for width in WIDTHS:
-        onsets, features, responses, _ = problem(width, 4)
+        onsets, [features], responses = problem(width, 4)
         cpu, cuda = (
             us.encode({"a": features}, responses, onsets=onsets, device=device).r for device in ("cpu", "cuda")
         )
         apart = float(np.abs(cpu - cuda).max())
         report(
             f"GPU: five levels, {width} dimensions",
-            our_encoding(width, 5, "cuda"),
+            our_encoding(width, "cuda", memory_gb=memory_gb),
             agreement=require(apart < 1e-4, f"r within {apart:.0e} of the CPU"),
         )
         torch.set_float32_matmul_precision("high")
         report(
             f"GPU: the same with 500 shuffles in TF32, {width} dimensions",
-            our_encoding(width, 5, "cuda", protocol="paper"),
+            our_encoding(width, "cuda", memory_gb=memory_gb, protocol="paper"),
         )
         torch.set_float32_matmul_precision("highest")
 

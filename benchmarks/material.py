@@ -52,3 +52,14 @@ def podcast_embeddings():
         "podcast_embeddings", lambda: us.Disentangler().fit(corpus_states()).with_full(podcast_states())
     )
     return dict(zip(LEVELS, embeddings.swapaxes(0, 1), strict=True))
+
+
+def plain_model():
+    """The model and its tokeniser as a user of Transformers would load them."""
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model = transformers.AutoModel.from_pretrained(MODEL, dtype=torch.float32)
+    return model.eval(), transformers.AutoTokenizer.from_pretrained(MODEL)

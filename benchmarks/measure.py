@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 
 
 @dataclass
@@ -41,6 +42,23 @@ def isolated(work, *arguments):
         return pool.submit(_with_peak, work, arguments).result()
 
 
+def best_of(rounds, ours, peer, *arguments):
+    """Each side's fastest round. They take turns, since a shared machine's speed drifts by a tenth."""
+    timed = [[isolated(work, *arguments) for work in (ours, peer)] for _ in range(rounds)]
+    return [min(side, key=attrgetter("seconds")) for side in zip(*timed, strict=True)]
+
+
+def himalaya(name):
+    from himalaya import backend, kernel_ridge, ridge
+
+    backend.set_backend(name)
+    return ridge, kernel_ridge
+
+
+def on_faster_backend(work, *arguments):
+    return min((isolated(work, *arguments, name) for name in ("numpy", "torch")), key=attrgetter("seconds"))
+
+
 def command(*arguments):
     with tempfile.TemporaryFile("w+") as log, stopwatch() as measured:
         process = subprocess.Popen([sys.executable, "-m", "unshallow", *map(str, arguments)], stdout=log, stderr=log)
@@ -53,7 +71,7 @@ def command(*arguments):
 
 
 def report(work, ours, peer=None, agreement=""):
-    ratio = f"{peer.seconds / ours.seconds:.2f}×" if peer else ""
+    ratio = f"{peer.seconds / ours.seconds:.2f}×" if ours and peer else ""
     print(f"| {work} | {ours} | {peer or ''} | {ratio} | {agreement} |", flush=True)
 
 
