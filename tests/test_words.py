@@ -123,6 +123,8 @@ def test_textgrid_pauses_and_other_tiers_are_not_words(read, tmp_path, form, enc
     assert read(text, "a.TextGrid", tier="A - phones").word.tolist() == ["ae"]
     with pytest.raises(us.UnshallowError, match="Set `tier` to one of"):
         read(text, "a.TextGrid", tier="C")
+    with pytest.raises(us.UnshallowError, match="is empty"):
+        read("", "a.TextGrid")
 
 
 @pytest.mark.parametrize(

@@ -186,6 +186,8 @@ def _from_textgrid(path: Path, wanted: str | None) -> pd.DataFrame:
 
     with blaming(path):
         refuse_past(MAX_TEXT_BYTES, path.stat().st_size, f"{path}: size in bytes")
+        if not path.stat().st_size:
+            raise UnshallowError(f"{path} is empty.")
         grid = textgrid.openTextgrid(str(path), True, reportingMode="silence", duplicateNamesMode="rename")
     tiers = {tier.name: tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)}
     if wanted:
