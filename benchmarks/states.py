@@ -5,38 +5,49 @@ import torch
 
 import unshallow as us
 from benchmarks.material import LAYERS, MODEL, corpus, plain_model, podcast_states, podcast_words
-from benchmarks.measure import Measured, best_of, isolated, report, require, stopwatch
+from benchmarks.measure import Measured, isolated, report, require, stopwatch
 
 DEEP = [0, 4, 12, 19]  # 19 of 30 layers is 5/8 of the depth
-CORPUS_TOKENS, STORY_TOKENS, WINDOWS = 160_000, 5491, 120
+CORPUS_TOKENS, STORY_TOKENS = 160_000, 5491
+WINDOWS, TURNS = 20, 12
 PEER_BATCH = 10  # the fastest of 10, 20 and 40 windows
 
 
-def our_states(exact=True):
-    """Seconds for each token, after the first batch and its self-check."""
-    model, count = us.LanguageModel(MODEL, device="cpu"), WINDOWS if exact else 4000
+def our_reader(count=WINDOWS, exact=True):
+    model = us.LanguageModel(MODEL, device="cpu")
     ids = model.tokenizer.ids(corpus()[:1])[0]
-    model.span_states(ids, 50, 60, DEEP, 50, exact)
-    with stopwatch() as measured:
-        measured.answer = np.asarray(model.span_states(ids, 50, 50 + count, DEEP, 50, exact))
-    measured.seconds /= count
-    return measured
+    return lambda start: np.asarray(model.span_states(ids, 50 + start, 50 + start + count, DEEP, 50, exact))
 
 
-@torch.inference_mode()
-def peer_states():
+def peer_reader():
     model, tokenizer = plain_model()
-    windows = torch.tensor(tokenizer(corpus()[0], verbose=False).input_ids).unfold(0, 50, 1)[:WINDOWS]
+    windows = torch.tensor(tokenizer(corpus()[0], verbose=False).input_ids).unfold(0, 50, 1)
 
+    @torch.inference_mode()
     def read(batch):
         hidden = model(batch, output_hidden_states=True, use_cache=False).hidden_states
-        return torch.stack([hidden[layer][:, -1] for layer in DEEP], dim=1)
+        return torch.stack([hidden[layer][:, -1] for layer in DEEP], dim=1).numpy()
 
-    read(windows[:PEER_BATCH])
+    return lambda start: np.concatenate([read(batch) for batch in windows[start : start + WINDOWS].split(PEER_BATCH)])
+
+
+def alone(reader, *arguments):
+    """Seconds for each token, the states, and through `isolated` one side's own memory."""
+    read = reader(*arguments)
     with stopwatch() as measured:
-        measured.answer = torch.cat([read(batch) for batch in windows.split(PEER_BATCH)]).numpy()
-    measured.seconds /= WINDOWS
+        measured.answer = read(0)
+    measured.seconds /= len(measured.answer)
     return measured
+
+
+def in_turns():
+    """Each side's seconds for a window. Short turns, since the machine's speed drifts by more than the margin."""
+    readers, seconds = (our_reader(), peer_reader()), np.zeros((1 + TURNS, 2))
+    for turn, side in np.ndindex(seconds.shape):
+        with stopwatch() as measured:
+            readers[side](turn * WINDOWS)
+        seconds[turn, side] = measured.seconds
+    return Measured(0, seconds[1:].mean(0) / WINDOWS)  # the first turn warms up
 
 
 def strided_loss():
@@ -50,8 +61,9 @@ def strided_loss():
 
 
 def states():
-    exact, peer = best_of(3, our_states, peer_states)
-    strided, loss = isolated(our_states, False), isolated(strided_loss).answer
+    exact, peer = isolated(alone, our_reader), isolated(alone, peer_reader)
+    exact.seconds, peer.seconds = isolated(in_turns).answer
+    strided, loss = isolated(alone, our_reader, 4000, False), isolated(strided_loss).answer
     apart = (np.linalg.norm(exact.answer - peer.answer, axis=-1) / np.linalg.norm(peer.answer, axis=-1)).max()
 
     def scaled(seconds, like):
