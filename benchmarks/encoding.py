@@ -6,7 +6,7 @@ from scipy.stats import pearsonr, zscore
 
 import unshallow as us
 from benchmarks.material import podcast_words
-from benchmarks.measure import Measured, best_of, himalaya, isolated, report, require, stopwatch
+from benchmarks.measure import Measured, best_of, himalaya, isolated, report, require_r, stopwatch
 from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.covariates import onset_bins, onset_counts
 from unshallow.encoding.design import FOLDS, make_design
@@ -85,8 +85,7 @@ def peer_settings():
 
 def encoding(width=WIDTHS[0]):
     ours, peer = isolated(our_encoding, width), isolated(peer_encoding, width, *PEERS[0])
-    agreement = require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}")
-    report(f"Encoding five levels, {width:,} dimensions", ours, peer, agreement)
+    report(f"Encoding five levels, {width:,} dimensions", ours, peer, require_r(ours, peer))
 
 
 def wide_encoding():

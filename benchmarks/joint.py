@@ -7,7 +7,7 @@ from scipy.stats import pearsonr, zscore
 import unshallow as us
 from benchmarks.encoding import CHANNELS, CPU, design_for, first_fold
 from benchmarks.material import podcast_embeddings
-from benchmarks.measure import Measured, himalaya, isolated, report, require, stopwatch
+from benchmarks.measure import Measured, himalaya, isolated, report, require_r, stopwatch
 from unshallow.encoding.design import FOLDS
 from unshallow.encoding.inputs import feature_tensors, response_tensor
 from unshallow.encoding.limits import NOMINAL_MEMORY
@@ -71,8 +71,7 @@ def peer_fold(draws=2):
 
 def compare(size, ours, peer):
     ours, peer = isolated(ours), isolated(peer)
-    agreement = require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}")
-    report(f"Joint model, {size[0]:,} words, 4 levels of {size[1]}", ours, peer, agreement)
+    report(f"Joint model, {size[0]:,} words, 4 levels of {size[1]}", ours, peer, require_r(ours, peer))
 
 
 def joint():

@@ -77,3 +77,8 @@ def report(work, ours, peer=None, agreement=""):
 
 def require(agrees, what):
     return what if agrees else f"DISAGREES: {what}"
+
+
+def require_r(ours, peer):
+    """Our r must be within 3% of the peer's, or better."""
+    return require(ours.answer >= 0.97 * peer.answer, f"r {ours.answer:.4f} against {peer.answer:.4f}")
