@@ -11,7 +11,9 @@ import pandas as pd
 import tokenizers
 import torch
 import transformers
+from typer.testing import CliRunner
 
+from unshallow.cli import app
 from unshallow.demo import material
 from unshallow.files import write_table
 from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
@@ -26,6 +28,13 @@ MODEL_PART = (
 
 def command(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def invoke(*arguments):
+    """Run a command in this process, which spares its imports. Returns what it printed; errors are raised."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def save_model(folder, kind="llama", adds_start=False, special=None, seed=0, **options):

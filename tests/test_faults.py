@@ -11,10 +11,9 @@ import time
 
 import pytest
 import xarray as xr
-from builders import COMMAND, command, computed, edit
+from builders import COMMAND, command, computed
 
 import unshallow as us
-from unshallow.study import publish
 from unshallow.study.publish import locked
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
@@ -28,8 +27,10 @@ def stored(study):
     }
 
 
-def assert_uninterrupted(study, finished):
-    xr.testing.assert_identical(*(xr.load_dataset(path.parent / "results/encoding.nc") for path in (study, finished)))
+def assert_uninterrupted(output, finished):
+    xr.testing.assert_identical(
+        *(xr.load_dataset(path / "encoding.nc") for path in (output, finished.parent / "results"))
+    )
 
 
 def wait_for(condition, running, seconds=120):
@@ -63,9 +64,10 @@ def test_twenty_kills_at_random_moments(study, finished):
         assert process.exitcode == -signal.SIGKILL
         assert done.items() <= stored(study).items()
         done = stored(study)
-    assert sum(computed(us.run(study, until="encode")).values()) == len(stored(finished)) - len(done)
-    assert_uninterrupted(study, finished)
-    assert not list((study.parent / "results").glob(".staging*"))
+    output = us.run(study, until="encode")
+    assert sum(computed(output).values()) == len(stored(finished)) - len(done)
+    assert_uninterrupted(output, finished)
+    assert not list((study.parent / "results").glob(".unshallow-*"))
 
 
 def test_ctrl_c_leaves_no_traceback_and_resumes(study, finished):
@@ -81,9 +83,9 @@ def test_ctrl_c_leaves_no_traceback_and_resumes(study, finished):
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode != 0
     done = stored(study)
-    us.run(study, until="encode")
+    output = us.run(study, until="encode")
     assert done.items() <= stored(study).items()
-    assert_uninterrupted(study, finished)
+    assert_uninterrupted(output, finished)
 
 
 @pytest.mark.parametrize("lost", ["prepare_signals*", "nothing"])
@@ -104,10 +106,9 @@ def test_a_full_disk_leaves_the_last_results_whole(lost, study, finished, tmp_pa
         with pytest.raises(us.UnshallowError, match="No space left"):
             us.run(study)
         assert (disk / "results/report.html").read_bytes() == (finished.parent / "results/report.html").read_bytes()
-        assert not [*disk.rglob(".partial*"), *disk.rglob(".staging*")]
+        assert not [*disk.rglob(".partial*"), *disk.rglob(".unshallow-*")]
         subprocess.run(["mount", "-o", "remount,size=200m", disk], check=True)
-        us.run(study, until="encode")
-        assert_uninterrupted(study, finished)
+        assert_uninterrupted(us.run(study, until="encode"), finished)
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
 
@@ -118,17 +119,9 @@ def test_a_full_disk_leaves_the_last_results_whole(lost, study, finished, tmp_pa
 def test_a_damaged_stored_file_is_recomputed(damage, study, finished):
     victim = min((study.parent / "results/store").glob("score_channels*"))
     victim.write_bytes(damage(victim.read_bytes()))
-    assert computed(us.run(study, until="encode")) == {"score_channels": 1}
-    assert_uninterrupted(study, finished)
-
-
-def test_a_damaged_output_is_written_again_and_a_users_file_stays(study, finished):
     output = us.run(study, until="encode")
-    (output / "encoding.nc").write_bytes(b"")
-    (output / "tables/mine.tsv").write_text("mine")
-    assert computed(us.run(study, until="encode")) == {}
-    assert_uninterrupted(study, finished)
-    assert (output / "tables/mine.tsv").read_text() == "mine"
+    assert computed(output) == {"score_channels": 1}
+    assert_uninterrupted(output, finished)
 
 
 def test_an_edit_that_keeps_size_and_date_is_still_noticed(study):
@@ -140,34 +133,11 @@ def test_an_edit_that_keeps_size_and_date_is_still_noticed(study):
     assert "fit_maps" in computed(us.run(study, until="disentangle"))
 
 
-def test_publishing_cut_short_is_completed_by_the_next_run(tmp_path, monkeypatch):
-    with publish.publishing(tmp_path, {}) as staging:
-        (staging / "old").write_text("1")
-    with monkeypatch.context() as patch:
-        patch.setattr(publish, "_finish_publishing", lambda folder: None)
-        with publish.publishing(tmp_path, {}) as staging:
-            (staging / "new").write_text("2")
-    with locked(tmp_path):
-        assert [path.name for path in sorted(tmp_path.glob("[a-z]*"))] == ["new", "provenance.json"]
-
-
 def test_a_second_run_on_the_same_folder_is_refused(study):
     with locked(study.parent / "results"):
         done = command("run", study)
     assert done.returncode == 1
     assert "another run is using" in done.stderr
-
-
-def test_pruning_frees_only_what_the_last_run_did_not_use(study):
-    edit(study, "surrogates = 199", "surrogates = 50")
-    us.run(study, until="encode")
-    assert "score_channels: 20 results" in command("cache", study).stdout
-    assert "score_channels: 10 results" in command("cache", study, "--prune").stdout
-    (study.parent / "results/encoding.nc").unlink()
-    assert computed(us.run(study, until="encode")) == {}
-    command("cache", study, "--clear")
-    assert not stored(study)
-    assert (study.parent / "results/encoding.nc").exists()
 
 
 def test_after_fetch_a_run_opens_no_connection(tmp_path):

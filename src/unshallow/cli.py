@@ -39,7 +39,7 @@ def init(
 
     if preset not in (presets := ("default", "podcast")):
         raise UnshallowError(f"preset {preset!r} is unknown. {suggest(preset, presets)}")
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise UnshallowError(f"{path} exists already. Name another file.")
     path.write_bytes((files("unshallow.study") / "templates" / f"{preset}.toml").read_bytes())
     print(f"Wrote {path}. Next: unshallow check {path}")
@@ -155,20 +155,23 @@ def compare(
     out: Annotated[Path | None, Option(help="Also write the claims to this TSV file.")] = None,
 ) -> None:
     """Say which conclusions hold in both of two runs."""
-    from unshallow.files import write_table
+    from unshallow.files import table_bytes
+    from unshallow.ownership import require_replaceable, write_owned
     from unshallow.study.compare import compare_runs
 
+    if out:
+        require_replaceable(out)
     claims, text = compare_runs(first, second)
     print(text)
     if out:
-        write_table(claims, out)
+        write_owned(out, table_bytes(claims))
 
 
 @app.command()
 def cache(
     study: Annotated[Path | None, Argument(help="A study file, for its store.")] = None,
-    prune: Annotated[bool, Option("--prune", help="Delete what the study's last run did not use.")] = False,
-    clear: Annotated[bool, Option("--clear", help="Delete the study's whole store. Its results stay.")] = False,
+    prune: Annotated[bool, Option("--prune", help="Delete the study's superseded work.")] = False,
+    clear: Annotated[bool, Option("--clear", help="Delete all stored work that no other study needs.")] = False,
     remove: Annotated[str | None, Option(help="Delete a downloaded set.")] = None,
 ) -> None:
     """Show the space that downloads and a study's store take, or free it."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_TEXT_BYTES = 200_000_000
 PROBE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".log")
 MISSING = {"", "n/a", "na", "nan", "none", "null", "#n/a", "--undefined--"}
+FORMULA = re.compile(r"'*[=+\-@\t\r]")  # with any apostrophes, so that removing one gives the text back
 _HEADER_SEARCH_LINES = 30
 _MOST_LINES_IN_A_CELL = 200
 
@@ -169,13 +170,18 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
-    """Write TSV. An apostrophe goes before text that a spreadsheet would run as a formula."""
+def table_bytes(table: "pd.DataFrame") -> bytes:
+    """A table as TSV. An apostrophe goes before text that a spreadsheet would run as a formula."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+        return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     table = table.assign(**{name: table[name].map(inert) for name in text}).rename(columns=inert)
+    return table.to_csv(sep="\t", index=False, float_format="%.7g", na_rep="n/a").encode()
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
+    """Write TSV into a staging folder. For a path that the user chose, pass `table_bytes` to `write_owned`."""
     with replacing(path) as temporary:
-        table.to_csv(temporary, sep="\t", index=False, float_format="%.7g", na_rep="n/a")
+        temporary.write_bytes(table_bytes(table))

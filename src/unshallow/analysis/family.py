@@ -5,6 +5,13 @@ from itertools import combinations
 
 import pandas as pd
 
+FAMILY_TABLES = (
+    "table1_saturation_layers",
+    "table2_reasoning_layers",
+    "table3_reasoning_accuracy",
+    "reasoning_differences",
+)
+
 
 def family_tables(saturation: pd.DataFrame, reasoning: Sequence[str]) -> dict[str, pd.DataFrame]:
     """`reasoning` names the probes of the deepest level, of which the first belongs to the hierarchy."""

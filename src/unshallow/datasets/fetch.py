@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unshallow.datasets.catalogue import DATASETS, Dataset, cache_folder
 from unshallow.errors import UnshallowError, blaming, listing, suggest
+from unshallow.ownership import require_replaceable, sha256_of, write_receipt
 from unshallow.progress import console, tracking
 from unshallow.recordings.layout import bare
 
@@ -31,6 +32,8 @@ def fetch(
     home = Path(folder or cache_folder()) / dataset.folder
     wanted = podcast_files(participants, recordings) if name == "podcast" else dataset.checksums()
     missing = {file: digest for file, digest in wanted.items() if not (home / file).is_file()}
+    for file in missing:
+        require_replaceable(home / file)  # a link to a file that is not there yet, as in a DataLad clone
     if not missing:
         return home
     if os.environ.get("UNSHALLOW_OFFLINE"):
@@ -50,6 +53,7 @@ def fetch(
             arrived = Path(scratch) / file if dataset.archive else _download(dataset, file, digest, Path(scratch))
             if digest is None:
                 _check_shape(dataset, arrived)
+                write_receipt(home / file, [sha256_of(arrived)])
             (home / file).parent.mkdir(parents=True, exist_ok=True)
             arrived.replace(home / file)
     return home

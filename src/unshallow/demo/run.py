@@ -6,7 +6,8 @@ import pandas as pd
 
 from unshallow.demo import material
 from unshallow.errors import UnshallowError
-from unshallow.files import write_table
+from unshallow.files import table_bytes
+from unshallow.ownership import require_replaceable, write_owned
 from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
 from unshallow.study.run import naming_disk_faults, run
 from unshallow.study.simulate import simulate
@@ -55,14 +56,19 @@ def run_demo(out: Path) -> str:
     ):
         raise UnshallowError(f"{out} is not empty, and holds no earlier demo. Choose a new folder.")
     with naming_disk_faults():
-        (out / "inputs").mkdir(parents=True, exist_ok=True)
-        study.write_text(_STUDY)
-        write_table(material.story(1800, seed=0), out / "inputs" / "story.tsv")
-        (out / "inputs" / "corpus.txt").write_text(" ".join(material.text(12_000, seed=1)))
+        inputs = {
+            study: _STUDY.encode(),
+            out / "inputs" / "story.tsv": table_bytes(material.story(1800, seed=0)),
+            out / "inputs" / "corpus.txt": " ".join(material.text(12_000, seed=1)).encode(),
+        }
         for level, pairs in material.probe_pairs(150, seed=2).items():
-            write_table(pairs, out / "inputs" / f"{level}.tsv")
+            inputs[out / "inputs" / f"{level}.tsv"] = table_bytes(pairs)
+        for path in [*inputs, out / "truth.tsv"]:
+            require_replaceable(path)
+        for path, content in inputs.items():
+            write_owned(path, content)
         simulate(study, out / "simulated", with_study=False)
-        (out / "truth.tsv").write_bytes((out / "simulated" / "truth.tsv").read_bytes())
+        write_owned(out / "truth.tsv", (out / "simulated" / "truth.tsv").read_bytes())
     channels = pd.read_csv(run(study) / "tables" / "channels.tsv", sep="\t")
     truth = pd.read_csv(out / "truth.tsv", sep="\t")
     planted = truth.merge(channels, on=["participant", "channel", "level"])

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from unshallow.errors import UnshallowError, blaming
-from unshallow.files import replacing
+from unshallow.ownership import write_owned
 
 FORMAT = 1
 _SAME_MODEL = 0.06  # a fingerprint's relative difference; bfloat16 rounding stays below it
@@ -101,11 +101,14 @@ class Maps:
         above = range(1, len(record["maps"]["levels"]))
         return cls([record[f"weights {i}"] for i in above], [record[f"intercept {i}"] for i in above], **record["maps"])
 
-    def save(self, path: str | Path) -> None:
+    def to_bytes(self) -> bytes:
         record = self.to_record()
         described = json.dumps({"format": FORMAT, "maps": record.pop("maps")})
-        with replacing(Path(path)) as temporary:
-            temporary.write_bytes(save(record, {"unshallow": described}))
+        return save(record, {"unshallow": described})
+
+    def save(self, path: str | Path) -> None:
+        """Write the maps as safetensors. Only an unchanged file that this call wrote is replaced."""
+        write_owned(Path(path), self.to_bytes())
 
     @classmethod
     def load(cls, path: str | Path) -> "Maps":

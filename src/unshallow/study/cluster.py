@@ -13,6 +13,7 @@ from typing import Any
 from unshallow.errors import UnshallowError
 from unshallow.progress import console
 from unshallow.study import model_tasks, recording_tasks
+from unshallow.study.claims import Claims
 from unshallow.study.executor import Executor
 from unshallow.study.settings import Cluster, Settings
 from unshallow.study.tasks import Machine
@@ -29,7 +30,9 @@ def executing(settings: Settings, scheduler: str | None = None) -> Iterator[Exec
         stack.callback(recording_tasks.forget)
         # Started on first need, so that a run whose tasks are all stored submits no job.
         connect = cache(lambda: _connect(stack, settings, scheduler))
-        yield Executor(machine, connect if scheduler or settings.cluster else None)
+        yield Executor(
+            machine, connect if scheduler or settings.cluster else None, Claims(machine.store, settings.output)
+        )
 
 
 def _connect(stack: ExitStack, settings: Settings, scheduler: str | None) -> Any:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from unshallow.analysis.conclusions import agreement, compare
 from unshallow.errors import UnshallowError, blaming
-from unshallow.study.publish import read_provenance
+from unshallow.study.provenance import read_provenance
 
 _LABELS = dict.fromkeys(["participant", "channel", "level", "minus", "area"], str)
 

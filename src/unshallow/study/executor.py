@@ -6,6 +6,7 @@ from typing import Any
 
 from unshallow.errors import UnshallowError
 from unshallow.progress import console, one_unit, tracking
+from unshallow.study.claims import Claims
 from unshallow.study.store import Record, Store
 from unshallow.study.tasks import Machine, Task, perform
 
@@ -13,8 +14,11 @@ from unshallow.study.tasks import Machine, Task, perform
 class Executor:
     """Computes in this process, or through the Dask client that `connect` gives, whose workers see the same store."""
 
-    def __init__(self, machine: Machine, connect: Callable[[], Any] | None = None) -> None:
+    def __init__(
+        self, machine: Machine, connect: Callable[[], Any] | None = None, claims: Claims | None = None
+    ) -> None:
         self.machine, self.connect, self.store = machine, connect, Store(machine.store)
+        self.claims = claims
         self.computed: Counter[str] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)
         self.used: dict[str, Task] = {}
@@ -23,6 +27,10 @@ class Executor:
         return self.results([task])[0]
 
     def results(self, tasks: Sequence[Task]) -> list[Record]:
+        for task in tasks:
+            self._note(task)
+        if self.claims:
+            self.claims.add(self.used)
         for batch in self.rounds(tasks):
             title = (batch[0].function.__doc__ or batch[0].kind).partition("\n")[0].rstrip(".")
             console.print(f"{title}: {len(batch):,} task{'s' * (len(batch) > 1)}")
@@ -39,7 +47,6 @@ class Executor:
 
         def visit(task: Task) -> int:
             if task.key not in depths:
-                self._note(task)
                 depths[task.key] = 0 if self.store.has(task.key) else 1 + max(map(visit, task.needs), default=0)
                 if depths[task.key]:
                     batches[depths[task.key], task.kind].append(task)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from unshallow.errors import UnshallowError
 from unshallow.files import read_text, replacing
+from unshallow.ownership import require_replaceable, write_owned
 from unshallow.recordings.words import read_words
 from unshallow.residuals.maps import Maps
 
@@ -21,8 +22,9 @@ def write_netcdf(values: xr.Dataset | xr.DataArray, path: Path) -> None:
 def embed_file(
     maps_file: Path, text: Path, out: Path, model: str | None, device: str, trust_remote_code: bool
 ) -> tuple[int, ...]:
-    if out.suffix not in (".nc", ".safetensors") or out.resolve() == maps_file.resolve():
-        raise UnshallowError(f"{out} must end in .nc or .safetensors, and must not be the maps' own file.")
+    if out.suffix not in (".nc", ".safetensors"):
+        raise UnshallowError(f"{out} must end in .nc or .safetensors.")
+    require_replaceable(out, [maps_file, text])
     maps = Maps.load(maps_file)
     words = read_text(text).split() if text.suffix.lower() == ".txt" else read_words(text, timed=False).word.tolist()
     if not words or not maps.origin:
@@ -38,9 +40,8 @@ def embed_file(
         words, LanguageModel(name, revision=revision, device=device, trust_remote_code=trust_remote_code)
     )
     if out.suffix == ".nc":
-        write_netcdf(embeddings, out)
+        write_owned(out, bytes(embeddings.to_netcdf(engine="h5netcdf")))
     else:
         levels = {str(level): np.ascontiguousarray(embeddings.sel(level=level)) for level in embeddings.level.values}
-        with replacing(out) as temporary:
-            temporary.write_bytes(save(levels, {"format": "1", "words": json.dumps(words)}))
+        write_owned(out, save(levels, {"format": "1", "words": json.dumps(words)}))
     return embeddings.shape

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from unshallow.analysis.family import family_tables
+from unshallow.analysis.family import FAMILY_TABLES, family_tables
 from unshallow.datasets.catalogue import REASONING_SETS
 from unshallow.errors import Problems, UnshallowError, suggest
 from unshallow.files import write_table
@@ -16,7 +16,8 @@ from unshallow.study.cluster import executing
 from unshallow.study.discovery import discover
 from unshallow.study.inputs import Digests
 from unshallow.study.probe_stage import plan_probes, run_probes
-from unshallow.study.publish import locked, publishing, read_provenance
+from unshallow.study.provenance import read_provenance
+from unshallow.study.publish import Destination, locked, publishing
 from unshallow.study.run import naming_disk_faults
 from unshallow.study.settings import Model, Probing, Settings
 from unshallow.study.study import read_study
@@ -56,10 +57,13 @@ def probe_family(
 ) -> Mapping[str, pd.DataFrame]:
     """Write the family's tables, figure and report."""
     from unshallow.report.page import write_report
+    from unshallow.study.outputs import PROBE_TABLES, REPORT_FILES, table_files
 
     problems, digests, folder = Problems(), Digests(settings.store_folder), Path.cwd()
-    if "until" in read_provenance(settings.output):
-        raise UnshallowError(f"{settings.output} holds a study's results. Choose another folder for the probes.")
+    last = read_provenance(settings.output)
+    if last and "models" not in last:
+        raise UnshallowError(f"{settings.output} holds the results of another command. Choose another folder.")
+    patterns = [*table_files([*PROBE_TABLES, *FAMILY_TABLES]), *REPORT_FILES]
     sources = []
     for name in dict.fromkeys(names):
         model = Model(name=name, context=2, trust_remote_code=trust_remote_code)
@@ -68,9 +72,8 @@ def probe_family(
         files.corpus = []
         sources.append(read_study(alone, folder, files, digests, problems).source)
     problems.raise_any()
-    sets = read_study(
-        settings, folder, discover(settings, folder, problems, fetching=True), digests, problems
-    ).probe_sets
+    files = discover(settings, folder, problems, fetching=True)
+    sets = read_study(settings, folder, files, digests, problems).probe_sets
     problems.raise_any()
     reasoning = [
         level for level, name in settings.probes.items() if name.lower() in REASONING_SETS or level == "reasoning"
@@ -80,7 +83,7 @@ def probe_family(
         naming_disk_faults(),
         locked(settings.output),
         executing(settings) as executor,
-        publishing(settings.output, provenance) as staging,
+        publishing(Destination(settings.output, patterns, files.paths()), provenance) as staging,
     ):
         plan = plan_probes(executor, sets, settings.probing, settings.seed)
         each = [run_probes(executor, plan, source, settings.probing, settings.seed) for source in sources if source]

@@ -19,7 +19,7 @@ def _stamp(path: Path) -> list[int]:
 
 class Digests:
     def __init__(self, store: Path) -> None:
-        self._file = store / "digests.json"
+        self._file = store / "unshallow-digests.json"
         self._known: dict[str, list] = {}
         self._watched: dict[Path, list[int]] = {}
         self.seen: dict[str, str] = {}

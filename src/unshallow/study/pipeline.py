@@ -26,15 +26,18 @@ from unshallow.study.embed_stage import Embedder, control_embedders, other_layer
 from unshallow.study.encode_stage import encode_study, noise_ceilings
 from unshallow.study.executor import Executor
 from unshallow.study.export import write_netcdf
+from unshallow.study.outputs import output_patterns
 from unshallow.study.participants import MEAN, gather, mean_of
 from unshallow.study.probe_stage import ProbePlan, cross_probing, plan_probes, run_probes
-from unshallow.study.publish import publishing, withdraw
+from unshallow.study.publish import Destination, publishing
 from unshallow.study.study import Study
 
 _STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
 
 
-def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, identity: list) -> None:
+def run_stages(
+    study: Study, stages: Sequence[str], destination: Destination, scheduler: str | None, identity: list
+) -> None:
     settings = study.settings
     require_feasible(study, Problems())
     provenance: dict[str, Any] = {
@@ -42,7 +45,7 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
         "settings": settings.model_dump(mode="json"),
         "seed": settings.seed,
     }
-    with executing(settings, scheduler) as executor, publishing(settings.output, provenance) as folder:
+    with executing(settings, scheduler) as executor, publishing(destination, provenance) as folder:
         pipeline, seconds = Pipeline(study, executor, folder), {}
         for stage in stages:
             started = time.perf_counter()
@@ -67,7 +70,12 @@ def run_stages(study: Study, stages: Sequence[str], scheduler: str | None, ident
             "identity": identity,
             "stored": sorted(executor.used),
         }
-    withdraw(settings.output / _STOPPED)
+    if executor.claims and destination.folder == settings.output:
+        executor.claims.finish(executor.used, every_stage=stages[-1] == "report")
+
+
+def _stopped_destination(study: Study) -> Destination:
+    return Destination(study.settings.output / _STOPPED, output_patterns(study, ["probe", "report"]))
 
 
 class Pipeline:
@@ -90,6 +98,8 @@ class Pipeline:
         if not study.source:
             return
         found: dict[str, float] = {}
+        if not settings.layers:
+            _stopped_destination(study).require_free()
         if study.probe_sets:
             self.plan = plan_probes(self.executor, study.probe_sets, settings.probing, settings.seed)
             self.tables |= run_probes(self.executor, self.plan, study.source, settings.probing, settings.seed)
@@ -109,7 +119,7 @@ class Pipeline:
         from unshallow.report.page import write_report
 
         # Beside the last good results, which a stopped run must leave whole.
-        with publishing(self.settings.output / _STOPPED, {}) as folder:
+        with publishing(_stopped_destination(self.study), {}) as folder:
             for name, table in self.tables.items():
                 write_table(table, folder / "tables" / f"{name}.tsv")
             write_report(folder, self.facts, self.tables, None)
@@ -131,7 +141,7 @@ class Pipeline:
         levels, regress_on = list(self.layers), self.settings.corpus.regress_on
         fitted, checks = self.executor.results([self.embedder.maps, self.embedder.checks])
         maps = replace(Maps.from_record(fitted), levels=levels)
-        maps.save(self.folder / "maps.safetensors")
+        (self.folder / "maps.safetensors").write_bytes(maps.to_bytes())
         described = {
             "level": levels[1:],
             "layer": list(self.layers.values())[1:],

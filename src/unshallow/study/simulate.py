@@ -18,6 +18,8 @@ from unshallow.study.cluster import executing
 from unshallow.study.discovery import discover, model_name, podcast_root
 from unshallow.study.inputs import Digests
 from unshallow.study.pipeline import Pipeline
+from unshallow.study.provenance import read_provenance
+from unshallow.study.publish import Destination, locked, publishing
 from unshallow.study.run import naming_disk_faults
 from unshallow.study.runs import Story
 from unshallow.study.settings import Settings, locate
@@ -25,6 +27,7 @@ from unshallow.study.study import read_study
 from unshallow.study.study_file import read_settings
 
 _MARK = "SIMULATED"
+_OUTPUTS = (_MARK, "truth.tsv", "onsets_only.tsv", "study.toml", layout.PODCAST_HIGH_GAMMA, "sub-*/ieeg/sub-*")
 
 
 def simulate(
@@ -39,7 +42,7 @@ def simulate(
     problems.raise_any()
     if not settings.model or not settings.recordings:
         raise UnshallowError(f"{path} needs a [model], and [[recordings]] that name the words.")
-    if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
+    if any(out.glob("[!.]*")) and "simulation" not in read_provenance(out):
         raise UnshallowError(f"{out} is not empty, and was not written by `simulate`. Choose a new folder.")
     recording = settings.recordings[0]
     root = podcast_root(settings, recording, True, "none") if recording.dataset else None
@@ -53,7 +56,9 @@ def simulate(
     files = discover(settings, folder, problems, fetching=True, recordings=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems, (story,))
     problems.raise_any()
-    with naming_disk_faults():
+    destination = Destination(out, _OUTPUTS, [path, source, *files.paths()])
+    provenance = {"simulation": {"study": str(path.absolute()), "seed": settings.seed, "strength": strength}}
+    with naming_disk_faults(), locked(out), publishing(destination, provenance) as staging:
         with executing(settings) as executor, tempfile.TemporaryDirectory() as scratch:
             pipeline = Pipeline(study, executor, Path(scratch))
             pipeline.probe()
@@ -61,10 +66,7 @@ def simulate(
             record = executor.result(pipeline.embedder.embeddings(story))
         embeddings = {level: record[str(place)] for place, level in enumerate(pipeline.layers)}
         plan = simulation.plant(electrodes, list(embeddings), settings.seed)
-        out.mkdir(parents=True, exist_ok=True)
-        (out / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
-        for earlier in out.glob(layout.PODCAST_HIGH_GAMMA):
-            earlier.unlink()
+        (staging / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
         # The Podcast recordings last exactly half an hour, which cuts off the last words' epochs.
         seconds = 1800 if source.name == Path(layout.PODCAST_WORDS).name else words.onset.max() + 5
         generator, onsets = np.random.default_rng(settings.seed), words.onset.to_numpy()
@@ -73,12 +75,12 @@ def simulate(
                 signals = simulation.simulate_signals(
                     own, embeddings, onsets, int(seconds * simulation.RATE), strength, generator
                 )
-                simulation.write_participant(out, own, signals)
+                simulation.write_participant(staging, own, signals)
                 advance(len(own))
-        write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], out / "truth.tsv")
-        write_table(plan[plan.onsets & (plan.level == "")][["participant", "channel"]], out / "onsets_only.tsv")
+        write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], staging / "truth.tsv")
+        write_table(plan[plan.onsets & (plan.level == "")][["participant", "channel"]], staging / "onsets_only.tsv")
         if with_study:
-            (out / "study.toml").write_text(_study_text(settings, folder, source), encoding="utf-8")
+            (staging / "study.toml").write_text(_study_text(settings, folder, source), encoding="utf-8")
     return out
 
 

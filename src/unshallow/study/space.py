@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,9 +10,13 @@ from rich.filesize import decimal
 
 from unshallow.datasets.catalogue import DATASETS, cache_folder
 from unshallow.errors import Problems, UnshallowError, suggest
-from unshallow.study.publish import locked, read_provenance
+from unshallow.ownership import has_digest, is_ours, receipt_of
+from unshallow.study.claims import Claims
+from unshallow.study.publish import locked
 from unshallow.study.settings import Settings
 from unshallow.study.study_file import read_settings
+
+_ABANDONED_SECONDS = 3600
 
 
 def _stored_files(store: Path) -> dict[Path, str]:
@@ -41,37 +46,56 @@ def download_sizes() -> dict[str, int]:
     }
 
 
-def free_store(settings: Settings, everything: bool) -> int:
-    """Delete stored results that the last finished run did not use, or all of them. Returns the bytes freed."""
+def free_store(settings: Settings, everything: bool) -> Iterator[str]:
+    """Delete the results that this study has superseded, or with `everything` all that no other study needs."""
     with locked(settings.output):
-        used = set() if everything else set(read_provenance(settings.output).get("stored", []))
-        doomed = {path: path.stat().st_size for path in _stored_files(settings.store_folder) if path.stem not in used}
-        for path in doomed:
-            path.unlink()
-    return sum(doomed.values())
+        claims = Claims(settings.store_folder, settings.output)
+        others, freed, kept = claims.needed_by_others(), 0, 0
+        for path, kind in _stored_files(settings.store_folder).items():
+            status = path.stat()
+            if kind == "unfinished":  # a fresh one may be another study's, and still being written
+                is_spare = time.time() - status.st_mtime > _ABANDONED_SECONDS
+            else:
+                is_spare = everything or path.stem in claims.superseded
+            if is_spare and path.stem in others:
+                kept += status.st_size
+            elif is_spare:
+                path.unlink()
+                freed += status.st_size
+        if everything:
+            claims.release()
+    yield f"Freed {decimal(freed)}."
+    if kept:
+        yield f"Kept {decimal(kept)} that other studies need."
 
 
-def remove_download(name: str) -> int:
+def remove_download(name: str) -> Iterator[str]:
+    """Delete a set's files from the cache, but for any that are not as they were downloaded."""
     if name not in DATASETS:
         raise UnshallowError(f"{name!r} is not a known set. {suggest(name, DATASETS)}")
-    home = cache_folder() / DATASETS[name].folder
-    doomed = {path: path.stat().st_size for file in DATASETS[name].checksums() if (path := home / file).is_file()}
-    for path in doomed:
-        path.unlink()
+    home, freed = cache_folder() / DATASETS[name].folder, 0
+    for file, digest in DATASETS[name].checksums().items():
+        path = home / file
+        if has_digest(path, [digest]) or is_ours(path):
+            freed += path.stat().st_size
+            path.unlink()
+            receipt_of(path).unlink(missing_ok=True)
+        elif path.exists():
+            yield f"Kept {path}, which has been changed or was not downloaded by this version."
     for leftover in home.glob(".partial-*"):
         shutil.rmtree(leftover)
-    return sum(doomed.values())
+    yield f"Freed {decimal(freed)} of {name}."
 
 
 def manage_space(study: Path | None, prune: bool, clear: bool, remove: str | None) -> Iterator[str]:
     if remove:
-        yield f"Freed {decimal(remove_download(remove))} of {remove}."
+        yield from remove_download(remove)
     if study:
         problems = Problems()
         settings = read_settings(study, problems)
         problems.raise_any()
         if prune or clear:
-            yield f"Freed {decimal(free_store(settings, clear))}."
+            yield from free_store(settings, clear)
         sizes = stored_sizes(settings.store_folder)
         yield f"Store {settings.store_folder}: {decimal(sum(size for _, size in sizes.values()))}"
         yield from (f"  {kind}: {count:,} results, {decimal(size)}" for kind, (count, size) in sizes.items())
