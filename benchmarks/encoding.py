@@ -8,10 +8,10 @@ import unshallow as us
 from benchmarks.material import podcast_words
 from benchmarks.measure import Measured, best_of, himalaya, isolated, report, require_r, stopwatch
 from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.covariates import onset_bins, onset_counts
 from unshallow.encoding.design import FOLDS, make_design
 from unshallow.encoding.inputs import response_tensor
 from unshallow.encoding.limits import NOMINAL_MEMORY, batch_channels
+from unshallow.stimulus.timing import onset_bins, onset_counts
 
 CHANNELS, LEVELS, PEAK = 1268, 5, 76
 PLANTED = np.arange(128) * 9  # the first level's channels; each further level has the next ones

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 from unshallow.cli import app
 from unshallow.demo import material
-from unshallow.files import write_table
-from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
+from unshallow.io.bids import PODCAST_HIGH_GAMMA
+from unshallow.io.writing import write_table
 from unshallow.study.simulate import simulate
 
 COMMAND = [sys.executable, "-m", "unshallow"]

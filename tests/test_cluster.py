@@ -14,8 +14,8 @@ import xarray as xr
 from builders import COMMAND, command, edit
 from test_faults import stored, wait_for
 
-from unshallow.study.cluster import slurm_cluster
-from unshallow.study.settings import Cluster, Settings
+from unshallow.engine.cluster import slurm_cluster
+from unshallow.settings.study import Cluster, Settings
 
 
 def free_port():
@@ -72,7 +72,7 @@ def test_each_gpu_gets_a_worker_that_sees_only_it():
     script = """
 import os
 from distributed import Client
-from unshallow.study.cluster import gpu_cluster
+from unshallow.engine.cluster import gpu_cluster
 if __name__ == "__main__":
     with gpu_cluster(["3", "5"]) as cluster, Client(cluster) as client:
         client.wait_for_workers(2)

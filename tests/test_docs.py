@@ -21,10 +21,10 @@ import unshallow as us
 from unshallow.cli import app
 from unshallow.demo import material
 from unshallow.errors import Problems
-from unshallow.files import write_table
+from unshallow.io.writing import write_table
 from unshallow.recordings.fmri import carry
-from unshallow.study.settings import Settings
-from unshallow.study.study_file import read_settings
+from unshallow.settings.study import Settings
+from unshallow.settings.study_file import read_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -173,7 +173,7 @@ def test_every_setting_is_documented_and_used():
     sections = dict(
         re.findall(r"^## ([^\n]*)\n(.*?)(?=^## |\Z)", (ROOT / "docs/settings.md").read_text(), re.MULTILINE | re.DOTALL)
     )
-    source = "".join(path.read_text() for path in (ROOT / "src/unshallow/study").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "src/unshallow").rglob("*.py"))
     expected = {"Top level": set(), "Commands": set(typer.main.get_command(app).commands)}
     for name, field in Settings.model_fields.items():
         tables = [

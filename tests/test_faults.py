@@ -14,7 +14,7 @@ import xarray as xr
 from builders import COMMAND, command, computed
 
 import unshallow as us
-from unshallow.study.publish import locked
+from unshallow.engine.publish import locked
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
 

@@ -9,8 +9,8 @@ from builders import computed, edit, evoked_raw, feature_study, invoke
 
 import unshallow as us
 from unshallow.demo import run as demo
-from unshallow.study import publish
-from unshallow.study.executor import Executor
+from unshallow.engine import publish
+from unshallow.engine.executor import Executor
 
 MINE = b"the only copy\n"
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,15 +12,15 @@ from sklearn.preprocessing import StandardScaler
 import unshallow as us
 from unshallow.analysis.family import family_tables
 from unshallow.demo import material
-from unshallow.files import write_table
+from unshallow.engine.executor import Executor
+from unshallow.engine.tasks import Machine
+from unshallow.io.writing import write_table
 from unshallow.probing.folds import probe_folds
 from unshallow.probing.probes import layer_logits
 from unshallow.probing.published import published_layer
 from unshallow.probing.saturation import Curve, hierarchy_faults, pair_accuracy
-from unshallow.study.executor import Executor
+from unshallow.settings.model import Probing
 from unshallow.study.probe_stage import plan_probes
-from unshallow.study.settings import Probing
-from unshallow.study.tasks import Machine
 
 
 def scikit_learn(states, labels, groups, penalty=1.0):
@@ -103,89 +101,6 @@ def test_the_filter_keeps_the_26_paradigms(data, tmp_path):
     reference = pd.read_csv(data / "blimp_bag_of_words.tsv", sep="\t")
     assert {task.name for task in plan.tasks} == set(reference.paradigm[reference.accuracy_pairs_together <= 0.6])
     assert (len(plan.tasks), blimp.identical_pairs) == (26, 7)
-
-
-def test_publishers_formats(data):
-    comps, pronto, wino = (
-        us.read_probe_set(data / name).table for name in ("comps", "prontoqa", "winogrande/dev.jsonl")
-    )
-    assert (len(comps), len(pronto), len(wino)) == (2 * 2699, 2 * 3200, 2 * 1267)
-    assert set(comps.task) == {"taxonomic", "overlap", "co-occurrence", "random"}
-    assert comps.sentence[0].endswith("sock absorbs sweat.")
-    assert pronto.label[:2].tolist() == [True, False]
-    assert pronto.sentence.str.contains("Therefore, ").all()
-    assert "so Maria always" in wino.sentence[0]
-    assert wino.group[:4].nunique() == 1  # twins
-
-
-def test_items_of_the_wugs_shape_keep_both_orders_together(tmp_path):
-    rows = [
-        {
-            "acceptable_concept": f"c{n}",
-            "property": "hums",
-            "property_phrase": "hums.",
-            "negative_sample_type": "random",
-            "distraction_type": order,
-        }
-        | {
-            "prefix_acceptable": f"{order} {n}. Therefore, a wug",
-            "prefix_unacceptable": f"{order} {n}. Therefore, a dax",
-        }
-        for order in ("before", "in-between")
-        for n in range(6)
-    ]
-    (tmp_path / "shaped.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    found = us.read_probe_set(tmp_path / "shaped.jsonl").table
-    assert found.groupby("group").size().tolist() == [4] * 6
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.csv", 'good,bad\n"Yes, he is.",He are.\nI am.,I is.\n'),
-        ("a.csv", "\ufeffMy pairs;\r\n\r\nGood; BAD \r\nYes, he is.;He are.\r\n;\r\nI am.;I is.\r\n"),
-        ("a.tsv", "sentence\tlabel\nYes, he is.\tTRUE\nHe are.\t0\nI am.\tgood\nI is.\tno\n"),
-        (
-            "a.jsonl",
-            '{"sentence_good": "Yes, he is.", "sentence_bad": "He are."}\r\n\r\n{"Good": "I am.", "Bad": "I is."}',
-        ),
-    ],
-)
-def test_own_sets_as_people_save_them(name, text, tmp_path):
-    (tmp_path / name).write_bytes(text.encode())
-    found = us.read_probe_set(tmp_path / name).table
-    assert list(zip(found.sentence, found.label, strict=True)) == [
-        ("Yes, he is.", True),
-        ("He are.", False),
-        ("I am.", True),
-        ("I is.", False),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("a.csv", "x,y\n1,2\n", "no header"),
-        ("a.csv", "good,bad\nYes, he is.,He are.\n", "line 2: 3 fields"),
-        ("a.csv", "good,bad\nI am.,\n", "line 2: 'bad' is empty"),
-        ("a.csv", "sentence,label\nI am.,maybe\n", "line 2: label 'maybe'"),
-        ("a.csv", "sentence,label\nI am.,1\n", "both good and bad"),
-        ("a.jsonl", '{"good": "a", "bad": "b"}\n{"good": ', "line 2: not valid JSON"),
-    ],
-)
-def test_bad_sets_are_named(name, text, message, tmp_path):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(us.UnshallowError, match=message):
-        us.read_probe_set(tmp_path / name)
-
-
-def test_named_groups_and_shared_sentences_stay_in_one_fold(tmp_path):
-    rows = [f"good {n},bad {n // 2},g{(n + 1) // 2 if n % 4 in (1, 2) else n + 100}" for n in range(40)]
-    (tmp_path / "a.csv").write_text("\n".join(["good,bad,group", *rows]))
-    found = us.read_probe_set(tmp_path / "a.csv").table
-    folds = pd.Series(probe_folds(found.label.to_numpy(), found.group.to_numpy()))
-    assert (folds.groupby(found["item"] // 4).nunique() == 1).all()
-    assert folds.value_counts().tolist() == [16] * 5
 
 
 def test_family_tables_leave_out_probes_at_chance_and_label_the_papers_layers():

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 
 import unshallow as us
-from unshallow.encoding.covariates import onset_bins, onset_counts, trailing_counts
-from unshallow.recordings import anatomy, fmri, layout
+from unshallow.io import bids
+from unshallow.recordings import anatomy, fmri
 from unshallow.recordings.electrodes import read_electrodes
 from unshallow.recordings.electrophysiology import describe, open_raw, read_signals
 from unshallow.recordings.epochs import epoch_faults
+from unshallow.stimulus.timing import onset_bins, onset_counts, trailing_counts
 
 
 @pytest.fixture(autouse=True)
@@ -148,13 +149,13 @@ def test_the_podcast_tables_give_1268_channels_and_participant_03_its_shape(data
     for person in sorted(root.glob("sub-*")):
         names = pd.read_csv(next(person.rglob("*channels.tsv")), sep="\t").name.tolist()
         raw = raw_of(np.zeros((len(names), 1)), 512, "eeg", names)
-        channels = describe(raw, root / layout.PODCAST_HIGH_GAMMA.replace("sub-*", person.name), 32).channels.query(
+        channels = describe(raw, root / bids.PODCAST_HIGH_GAMMA.replace("sub-*", person.name), 32).channels.query(
             "left_out == ''"
         )
         assert anatomy.in_mni(channels).all()
         counts.append(len(channels))
     assert counts == [99, 90, 235, 143, 159, 166, 116, 72, 188]
-    words = us.read_words(root / layout.PODCAST_WORDS)
+    words = us.read_words(root / bids.PODCAST_WORDS)
     assert (words.onset.diff() < 0).sum() == 18
     assert us.word_epochs(raw_of(np.random.default_rng(0).normal(size=(1, 921_600)), 512), words).shape == (
         5130,
@@ -164,7 +165,7 @@ def test_the_podcast_tables_give_1268_channels_and_participant_03_its_shape(data
 
 
 def test_real_recordings_and_tables(data):
-    (path,) = layout.data_files(data / "recordings/py-neuromodulation/data", None)
+    (path,) = bids.data_files(data / "recordings/py-neuromodulation/data", None)
     raw = open_raw(path)
     channels = describe(raw, path, 32).channels.set_index("channel")
     assert channels["type"].value_counts().to_dict() == {"ecog": 6, "dbs": 3, "misc": 1}
@@ -236,4 +237,4 @@ def test_atlas_regions_equal_nilearns(tmp_path):
     ],
 )
 def test_participants_are_named_from_paths(pattern, path, expected, tmp_path):
-    assert layout.participant_of(tmp_path / path, tmp_path / pattern) == expected
+    assert bids.participant_of(tmp_path / path, tmp_path / pattern) == expected

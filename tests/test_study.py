@@ -24,8 +24,8 @@ from builders import (
 
 import unshallow as us
 from unshallow.demo import material
-from unshallow.files import write_table
-from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
+from unshallow.io.bids import PODCAST_HIGH_GAMMA
+from unshallow.io.writing import write_table
 from unshallow.study.check import check
 
 ENCODING = {"choose_penalties", "score_channels"}
@@ -333,7 +333,7 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory(tmp_path):
 
 def test_init_writes_the_preset_and_overwrites_nothing(tmp_path):
     from unshallow.errors import Problems
-    from unshallow.study.study_file import read_settings
+    from unshallow.settings.study_file import read_settings
 
     for preset in ("default", "podcast"):
         assert command("init", tmp_path / f"{preset}.toml", "--preset", preset).returncode == 0

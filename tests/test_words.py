@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 import unshallow as us
-from unshallow.files import write_table
-from unshallow.recordings import word_measures
-from unshallow.recordings.matrices import read_matrix
+from unshallow.io.matrices import read_matrix
+from unshallow.io.writing import write_table
 from unshallow.residuals.corpus import read_corpus
+from unshallow.stimulus import measures
 
 CLEAN = pd.DataFrame({"word": ["Act", "one,", "café"], "onset": [1.5, 2.0, 2.25], "offset": [2.0, 2.25, 3.0]})
 
@@ -271,10 +271,8 @@ def test_a_spoilt_first_row_is_refused_and_not_skipped(text, tmp_path):
 def test_built_in_and_own_covariates(read):
     words = read("word;onset;offset;Surprisal\nHello;1;1,5;2\nthere.;1,5;2;\nGo;3;3,25;4\nhome.;3,5;4;6\n")
     expected = [[0.5, 0.5, 0.25, 0.5], [5 / 12, 0, 1, 0.25], [0, 1, 0, 1], [2, 4, 4, 6], [0, 1, 0, 0]]
-    np.testing.assert_allclose(
-        word_measures.measures(words, ["duration", "pause", "position", "surprisal"]).T, expected
-    )
-    assert word_measures.syllables(pd.DataFrame({"word": ["cat", "beginning,", "—"]}), "en_US").tolist() == [1, 3, 0]
+    np.testing.assert_allclose(measures.measures(words, ["duration", "pause", "position", "surprisal"]).T, expected)
+    assert measures.syllables(pd.DataFrame({"word": ["cat", "beginning,", "—"]}), "en_US").tolist() == [1, 3, 0]
 
 
 def test_formulas_stay_text_in_tables(tmp_path):

@@ -5,8 +5,9 @@ import pandas as pd
 from scipy.stats import zscore
 
 import unshallow as us
-from unshallow.encoding.covariates import drift_terms
-from unshallow.recordings import fmri, word_measures
+from unshallow.recordings import fmri
+from unshallow.stimulus import measures
+from unshallow.stimulus.timing import drift_terms
 
 REGIONS = ["LATL", "RATL", "LPTL", "LIPL", "LPreM", "LIFG"]
 
@@ -21,9 +22,7 @@ def shifted_rates(data, embeddings, shifts, **options):
     def carried(values):
         return fmri.carry(values, words.onset.to_numpy(), times, 2.0, None)
 
-    rates = np.column_stack(
-        [np.ones(len(words)), word_measures.syllables(words, "en_US"), word_measures.duration(words)]
-    )
+    rates = np.column_stack([np.ones(len(words)), measures.syllables(words, "en_US"), measures.duration(words)])
     covariates, passed = np.hstack([carried(rates), drift_terms(times)]), []
     for seed, shift in enumerate(np.linspace(150, len(words) - 150, shifts).astype(int)):
         features = {level: carried(np.roll(values, shift, axis=0)) for level, values in embeddings.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.stats import zscore
 
-from unshallow.encoding.covariates import trailing_counts
+from unshallow.stimulus.timing import trailing_counts
 
 RATE = 16
 NOISES = ("fast", "slow", "drifting", "heavy-tailed", "shared", "onset-driven", "run offsets", "heard twice")

@@ -14,7 +14,7 @@ _HOMES = {
     "saturation_layer": "probing.saturation",
     "Disentangler": "residuals.fit",
     "Maps": "residuals.maps",
-    "read_words": "recordings.words",
+    "read_words": "stimulus.words",
     "word_epochs": "recordings.objects",
     "encode": "encoding.api",
     "channel_table": "analysis.channels",

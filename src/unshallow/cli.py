@@ -155,8 +155,8 @@ def compare(
     out: Annotated[Path | None, Option(help="Also write the claims to this TSV file.")] = None,
 ) -> None:
     """Say which conclusions hold in both of two runs."""
-    from unshallow.files import table_bytes
-    from unshallow.ownership import require_replaceable, write_owned
+    from unshallow.io.ownership import require_replaceable, write_owned
+    from unshallow.io.writing import table_bytes
     from unshallow.study.compare import compare_runs
 
     if out:

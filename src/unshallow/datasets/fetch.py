@@ -8,9 +8,9 @@ from pathlib import Path
 
 from unshallow.datasets.catalogue import DATASETS, Dataset, cache_folder
 from unshallow.errors import UnshallowError, blaming, listing, suggest
-from unshallow.ownership import require_replaceable, sha256_of, write_receipt
+from unshallow.io.bids import bare
+from unshallow.io.ownership import require_replaceable, sha256_of, write_receipt
 from unshallow.progress import console, tracking
-from unshallow.recordings.layout import bare
 
 
 def fetch(

@@ -6,9 +6,9 @@ import pandas as pd
 
 from unshallow.demo import material
 from unshallow.errors import UnshallowError
-from unshallow.files import table_bytes
-from unshallow.ownership import require_replaceable, write_owned
-from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
+from unshallow.io.bids import PODCAST_HIGH_GAMMA
+from unshallow.io.ownership import require_replaceable, write_owned
+from unshallow.io.writing import table_bytes
 from unshallow.study.run import naming_disk_faults, run
 from unshallow.study.simulate import simulate
 

@@ -12,7 +12,6 @@ from scipy.linalg import block_diag
 
 from unshallow.encoding import limits
 from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
 from unshallow.encoding.inputs import feature_tensors, response_tensor
 from unshallow.encoding.paper import score_paper
@@ -22,6 +21,7 @@ from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import Device, choose_device
 from unshallow.progress import stepping
 from unshallow.recordings.header import faults
+from unshallow.stimulus.timing import drift_terms, onset_bins, onset_counts, trailing_counts
 
 
 def encode(

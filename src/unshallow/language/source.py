@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unshallow.errors import UnshallowError
-from unshallow.files import parse_json, read_text
+from unshallow.io.text import parse_json, read_text
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from unshallow.errors import UnshallowError, listing, refuse_past
-from unshallow.files import PROBE_SUFFIXES, files_under, first_of, parse_json, plain, read_table, read_text
+from unshallow.io.tables import first_of, plain, read_table
+from unshallow.io.text import PROBE_SUFFIXES, files_under, parse_json, read_text
 
 MAX_SENTENCES = 2_000_000
 _GOOD = ("sentence_good", "good", "good_sentence", "acceptable", "grammatical", "correct")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming
-from unshallow.files import first_of, numbers, plain, read_table
-from unshallow.recordings.layout import labels_file
+from unshallow.io.bids import labels_file
+from unshallow.io.tables import first_of, numbers, plain, read_table
 
 GROUPS = {
     "IFG": ["G_front_inf-Opercular", "G_front_inf-Orbital", "G_front_inf-Triangul"],

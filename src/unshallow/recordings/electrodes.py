@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, listing
-from unshallow.files import first_of, numbers, parse_json, plain, read_table, read_text
-from unshallow.recordings.layout import coordinate_file, entities
+from unshallow.io.bids import coordinate_file, entities
+from unshallow.io.tables import first_of, numbers, plain, read_table
+from unshallow.io.text import parse_json, read_text
 
 _TYPES = {"megmag": "mag", "meggradplanar": "grad", "meggradaxial": "mag"}  # MNE's names
 _MILLIMETRES = {"m": 1000.0, "cm": 10.0, "mm": 1.0}

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming, listing, suggest
-from unshallow.files import first_of, numbers, parse_json, read_table, read_text
+from unshallow.io.bids import sidecars
+from unshallow.io.tables import first_of, numbers, read_table
+from unshallow.io.text import parse_json, read_text
 from unshallow.recordings import filters
 from unshallow.recordings.electrodes import best_positions, read_channel_table, read_electrodes
 from unshallow.recordings.header import INTRACRANIAL, SCALP, Header, channel_frame, faults
-from unshallow.recordings.layout import sidecars
 
 SIMULATED = "Simulated by Unshallow: not a recording of anyone."
 

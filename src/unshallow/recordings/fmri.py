@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from unshallow.errors import UnshallowError, blaming, refuse_past
+from unshallow.io.bids import is_nifti
+from unshallow.io.matrices import read_matrix
 from unshallow.recordings.anatomy import read_labels
 from unshallow.recordings.header import Header, channel_frame
-from unshallow.recordings.layout import is_nifti
-from unshallow.recordings.matrices import read_matrix
 
 RESPONSE_SECONDS = 32.0
 MAX_GRID = 100_000_000

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, listing, refuse_past
+from unshallow.io.matrices import MAX_NUMBERS
 
-MAX_NUMBERS = 4_000_000_000  # in one prepared recording: 16 GB
 INTRACRANIAL = ("ecog", "seeg", "dbs")
 SCALP = ("eeg", "mag", "grad")
 

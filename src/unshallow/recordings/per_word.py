@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming, listing
-from unshallow.files import first_of, numbers, read_table
+from unshallow.io.bids import is_epochs
+from unshallow.io.matrices import read_array, read_matrix
+from unshallow.io.tables import first_of, numbers, read_table
 from unshallow.recordings.header import channel_frame
-from unshallow.recordings.layout import is_epochs
-from unshallow.recordings.matrices import read_array, read_matrix
-from unshallow.recordings.words import COLUMNS
+from unshallow.stimulus.words import COLUMNS
 
 
 def read_responses(

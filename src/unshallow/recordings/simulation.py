@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.signal import lfilter, oaconvolve
 from scipy.stats import zscore
 
-from unshallow.files import replacing, write_table
+from unshallow.io.bids import PODCAST_HIGH_GAMMA
+from unshallow.io.writing import replacing, write_table
 from unshallow.recordings.electrophysiology import SIMULATED
-from unshallow.recordings.layout import PODCAST_HIGH_GAMMA
 
 RATE = 512
 _BUMP_SECONDS = 0.05

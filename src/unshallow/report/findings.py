@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from unshallow.analysis.conclusions import has_effect
+from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
-from unshallow.report.model_figures import Tables
 
 
 def by_level(values: dict[str, Any]) -> str:

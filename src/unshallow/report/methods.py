@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import xarray as xr
 
 from unshallow.encoding.significance import bonferroni_z
+from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
 from unshallow.report.findings import by_level
-from unshallow.report.model_figures import Tables
 from unshallow.version import __version__
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from unshallow.plotting.catalogue import draw_figures
+from unshallow.plotting.model_figures import Tables
+from unshallow.plotting.style import colours_of
 from unshallow.recordings.anatomy import in_mni
 from unshallow.report.facts import Facts
-from unshallow.report.figures import draw_figures
 from unshallow.report.findings import findings, notices
 from unshallow.report.methods import methods_paragraph
-from unshallow.report.model_figures import Tables
-from unshallow.report.style import colours_of
 
 _MOST_CHANNELS = 3000  # in the page; the files hold them all
 _MOST_ROWS = 300

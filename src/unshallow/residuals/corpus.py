@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming, listing
-from unshallow.files import first_of, parse_json, read_table, read_text
+from unshallow.io.tables import first_of, read_table
+from unshallow.io.text import parse_json, read_text
 
 _MATCH = 8  # this many words in a row are a quotation, not a common phrase
 _TEXT_COLUMNS = ("line_text", "utterance", "text", "sentence")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from unshallow.files import files_under
+from unshallow.io.text import files_under
 
 
 def corpus_files(path: Path) -> list[Path]:

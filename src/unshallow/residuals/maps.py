@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from unshallow.errors import UnshallowError, blaming
-from unshallow.ownership import write_owned
+from unshallow.io.ownership import write_owned
 
 FORMAT = 1
 _SAME_MODEL = 0.06  # a fingerprint's relative difference; bfloat16 rounding stays below it

@@ -6,10 +6,10 @@ import pandas as pd
 
 from unshallow.datasets.fetch import destrieux_atlas
 from unshallow.errors import UnshallowError
-from unshallow.files import plain
+from unshallow.io.tables import plain
 from unshallow.recordings.anatomy import in_mni, nearest_regions, read_labels, with_anatomy
+from unshallow.settings.study import Anatomy
 from unshallow.study.participants import Participant
-from unshallow.study.settings import Anatomy
 
 
 def locate_channels(people: Sequence[Participant], settings: Anatomy) -> tuple[pd.DataFrame, str]:

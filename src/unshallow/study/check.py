@@ -6,15 +6,15 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from unshallow.engine.digests import Digests
 from unshallow.errors import Problems
+from unshallow.settings.study_file import read_settings
 from unshallow.study.designs import design_of
 from unshallow.study.discovery import discover
-from unshallow.study.inputs import Digests
 from unshallow.study.participants import runs_by_person
 from unshallow.study.sizes import check_sizes, estimate
 from unshallow.study.space import stored_sizes
 from unshallow.study.study import Study, read_study
-from unshallow.study.study_file import read_settings
 
 
 def check(path: Path) -> list[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from unshallow.analysis.conclusions import agreement, compare
+from unshallow.engine.provenance import read_provenance
 from unshallow.errors import UnshallowError, blaming
-from unshallow.study.provenance import read_provenance
 
 _LABELS = dict.fromkeys(["participant", "channel", "level", "minus", "area"], str)
 

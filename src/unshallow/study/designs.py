@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from unshallow.encoding.covariates import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.encoding.design import Design, make_design
 from unshallow.errors import UnshallowError
-from unshallow.recordings import word_measures
 from unshallow.recordings.fmri import carry
+from unshallow.stimulus import measures
+from unshallow.stimulus.timing import drift_terms, onset_bins, onset_counts, trailing_counts
 from unshallow.study.clocks import stimulus_places
 from unshallow.study.runs import Run
 from unshallow.study.study import Study
@@ -80,12 +80,12 @@ def _covariates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Covariates whose weights all runs share, and those that are this run's own."""
     encoding, calibrated = study.settings.encoding, study.settings.protocol == "calibrated"
-    chosen = word_measures.measures(run.words, encoding.covariates)
+    chosen = measures.measures(run.words, encoding.covariates)
     none = np.empty((len(events), 0))
     if run.kind == "per-word":
         return chosen[events], none
-    syllables = word_measures.syllables(run.words, encoding.syllable_language)
-    chosen = np.column_stack([chosen, word_measures.duration(run.words)]) if calibrated else chosen
+    syllables = measures.syllables(run.words, encoding.syllable_language)
+    chosen = np.column_stack([chosen, measures.duration(run.words)]) if calibrated else chosen
     if run.kind == "fmri":
         rates = Carrier.of(run, events)(np.column_stack([np.ones(len(chosen)), syllables, chosen]))
         nuisance = run.confounds[events] if confounds and run.confounds is not None else none

@@ -6,11 +6,13 @@ from pathlib import Path
 from unshallow.datasets.catalogue import PROBE_SETS, cache_folder
 from unshallow.datasets.fetch import dataset_files, fetch, local_files, podcast_files
 from unshallow.errors import Problems, UnshallowError, listing, suggest
-from unshallow.files import PROBE_SUFFIXES, files_under
+from unshallow.io import bids
+from unshallow.io.text import PROBE_SUFFIXES, files_under
 from unshallow.language.source import config_file, weight_files
-from unshallow.recordings import layout
 from unshallow.residuals.corpus_files import corpus_files
-from unshallow.study.settings import Recording, Settings, locate
+from unshallow.settings.base import locate
+from unshallow.settings.recordings import RecordingSettings
+from unshallow.settings.study import Settings
 
 _SETTINGS_OF_KIND = {
     "electrophysiology": ("band", "line_frequency", "electrodes"),
@@ -23,7 +25,7 @@ _SETTINGS_OF_KIND = {
 class RunFiles:
     """One recording, and the files that go with it."""
 
-    settings: Recording
+    settings: RecordingSettings
     kind: str
     participant: str
     data: Path
@@ -42,9 +44,9 @@ class RunFiles:
         raise UnshallowError(f"`offset` has no entry for {self.participant!r} or {self.data.name!r}.")
 
     def paths(self) -> list[Path]:
-        beside = [layout.labels_file(self.extras["atlas"])] if "atlas" in self.extras else []
-        beside += [layout.coordinate_file(self.extras["electrodes"])] if "electrodes" in self.extras else []
-        own = layout.companions(self.data) if self.kind == "electrophysiology" else [self.data]
+        beside = [bids.labels_file(self.extras["atlas"])] if "atlas" in self.extras else []
+        beside += [bids.coordinate_file(self.extras["electrodes"])] if "electrodes" in self.extras else []
+        own = bids.companions(self.data) if self.kind == "electrophysiology" else [self.data]
         return [*own, self.words, *self.features.values(), *self.extras.values(), *filter(Path.is_file, beside)]
 
 
@@ -91,21 +93,21 @@ def discover(settings: Settings, folder: Path, problems: Problems, fetching: boo
         with problems.noting():
             path = settings.corpus.path
             files.corpus = (
-                [file for match in layout.matches(path) for file in corpus_files(match)] if path else public("rev16")
+                [file for match in bids.matches(path) for file in corpus_files(match)] if path else public("rev16")
             )
     for recording in settings.recordings if recordings else []:
         with problems.noting():
             if recording.dataset and not (root := podcast_root(settings, recording, fetching)):
                 files.unfetched.append("podcast")
             elif recording.dataset and root:
-                data = root / (layout.PODCAST_RAW if recording.band else layout.PODCAST_HIGH_GAMMA)
-                files.runs += _runs(recording, root / layout.PODCAST_WORDS, data, problems)
+                data = root / (bids.PODCAST_RAW if recording.band else bids.PODCAST_HIGH_GAMMA)
+                files.runs += _runs(recording, root / bids.PODCAST_WORDS, data, problems)
             elif recording.words and recording.data:
                 files.runs += _runs(recording, recording.words, recording.data, problems)
     with problems.noting():
         atlas, labels = settings.anatomy.atlas, settings.anatomy.labels
-        files.anatomy = [match for path in (atlas, labels) if path for match in layout.matches(path)]
-        others = [layout.labels_file(atlas)] if atlas else sorted(cache_folder().glob("destrieux_2009/*lateralized*"))
+        files.anatomy = [match for path in (atlas, labels) if path for match in bids.matches(path)]
+        others = [bids.labels_file(atlas)] if atlas else sorted(cache_folder().glob("destrieux_2009/*lateralized*"))
         files.anatomy += filter(Path.is_file, others)
     return files
 
@@ -123,7 +125,7 @@ def own_probe_files(name: str, folder: Path) -> list[Path]:
 
 
 def podcast_root(
-    settings: Settings, recording: Recording, fetching: bool, recordings: str | None = None
+    settings: Settings, recording: RecordingSettings, fetching: bool, recordings: str | None = None
 ) -> Path | None:
     recordings = recordings or ("raw" if recording.band else "high-gamma")
     wanted = podcast_files(recording.participants, recordings)
@@ -133,51 +135,50 @@ def podcast_root(
     return fetch("podcast", participants=recording.participants, recordings=recordings) if fetching else None
 
 
-def _runs(recording: Recording, words: Path, data: Path, problems: Problems) -> list[RunFiles]:
+def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Problems) -> list[RunFiles]:
     beside = {name: path for name in ("electrodes", "mask", "atlas", "confounds") if (path := getattr(recording, name))}
     known = len(problems.messages)
     for pattern in (words, data, *beside.values(), *recording.features.values()):
         with problems.noting():
-            layout.matches(pattern)
+            bids.matches(pattern)
     if len(problems.messages) > known:
         return []
     people = {
-        path: recording.participant or layout.participant_of(path, data)
-        for path in layout.data_files(data, recording.task)
+        path: recording.participant or bids.participant_of(path, data) for path in bids.data_files(data, recording.task)
     }
     if recording.participants:
-        wanted, found = set(map(layout.bare, recording.participants)), set(map(layout.bare, people.values()))
+        wanted, found = set(map(bids.bare, recording.participants)), set(map(bids.bare, people.values()))
         if wanted - found:
             raise UnshallowError(
                 f"{data} has no participant {listing(sorted(wanted - found))}; it has "
                 f"{listing(sorted(set(people.values())), 12)}."
             )
-        people = {path: person for path, person in people.items() if layout.bare(person) in wanted}
+        people = {path: person for path, person in people.items() if bids.bare(person) in wanted}
     return [
         RunFiles(
             recording,
             _kind(recording, path),
             person,
             path,
-            layout.partner(words, path, person),
-            {name: layout.partner(pattern, path, person) for name, pattern in recording.features.items()},
-            {name: layout.partner(pattern, path, person) for name, pattern in beside.items()},
+            bids.partner(words, path, person),
+            {name: bids.partner(pattern, path, person) for name, pattern in recording.features.items()},
+            {name: bids.partner(pattern, path, person) for name, pattern in beside.items()},
         )
         for path, person in people.items()
     ]
 
 
-def _kind(recording: Recording, path: Path) -> str:
+def _kind(recording: RecordingSettings, path: Path) -> str:
     if recording.kind:
         kind = recording.kind
-    elif layout.is_nifti(path) or recording.repetition_time:
+    elif bids.is_nifti(path) or recording.repetition_time:
         kind = "fmri"
-    elif layout.is_table(path):
+    elif bids.is_table(path):
         raise UnshallowError(
             f'{path}: set `repetition_time` if its rows are fMRI volumes, or kind = "per-word" if they are words.'
         )
     else:
-        kind = "per-word" if layout.is_epochs(path) else "electrophysiology"
+        kind = "per-word" if bids.is_epochs(path) else "electrophysiology"
     if kind == "fmri" and not recording.repetition_time:
         raise UnshallowError(f"{path}: an fMRI recording needs `repetition_time`, in seconds.")
     foreign = {name for other, names in _SETTINGS_OF_KIND.items() if other != kind for name in names}

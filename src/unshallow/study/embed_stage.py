@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from unshallow.engine.tasks import Shared, Task
 from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
 from unshallow.residuals.folds import FOLDS
 from unshallow.study import model_tasks
 from unshallow.study.runs import Story
 from unshallow.study.study import Study
-from unshallow.study.tasks import Shared, Task
 
 _WORDS_IN_A_TASK = 512
 

@@ -12,15 +12,15 @@ import xarray as xr
 from unshallow.encoding import limits
 from unshallow.encoding.design import FOLDS
 from unshallow.encoding.results import Tuned, assemble, by_fold, joined
+from unshallow.engine.executor import Executor
+from unshallow.engine.tasks import Input, Shared, Task, digest
+from unshallow.settings.study_file import level_names
 from unshallow.study import recording_tasks
 from unshallow.study.designs import Carrier, design_of
 from unshallow.study.embed_stage import Embedder
-from unshallow.study.executor import Executor
 from unshallow.study.participants import MEAN, Member, Participant, batches, mean_of, repeats_of
 from unshallow.study.runs import Run
 from unshallow.study.study import Study
-from unshallow.study.study_file import level_names
-from unshallow.study.tasks import Input, Shared, Task, digest
 
 
 @dataclass(frozen=True)

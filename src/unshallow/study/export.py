@@ -4,19 +4,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
 from unshallow.errors import UnshallowError
-from unshallow.files import read_text, replacing
-from unshallow.ownership import require_replaceable, write_owned
-from unshallow.recordings.words import read_words
+from unshallow.io.ownership import require_replaceable, write_owned
+from unshallow.io.text import read_text
+from unshallow.io.writing import netcdf_bytes
 from unshallow.residuals.maps import Maps
-
-
-def write_netcdf(values: xr.Dataset | xr.DataArray, path: Path) -> None:
-    with replacing(path) as temporary:
-        # Built in memory, because HDF5 reports a full disk poorly, and takes locks that clusters may refuse.
-        temporary.write_bytes(values.to_netcdf(engine="h5netcdf"))
+from unshallow.stimulus.words import read_words
 
 
 def embed_file(
@@ -40,7 +34,7 @@ def embed_file(
         words, LanguageModel(name, revision=revision, device=device, trust_remote_code=trust_remote_code)
     )
     if out.suffix == ".nc":
-        write_owned(out, bytes(embeddings.to_netcdf(engine="h5netcdf")))
+        write_owned(out, bytes(netcdf_bytes(embeddings)))
     else:
         levels = {str(level): np.ascontiguousarray(embeddings.sel(level=level)) for level in embeddings.level.values}
         write_owned(out, save(levels, {"format": "1", "words": json.dumps(words)}))

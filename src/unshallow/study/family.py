@@ -9,17 +9,18 @@ from pydantic import ValidationError
 
 from unshallow.analysis.family import FAMILY_TABLES, family_tables
 from unshallow.datasets.catalogue import REASONING_SETS
+from unshallow.engine.digests import Digests
+from unshallow.engine.provenance import read_provenance
+from unshallow.engine.publish import Destination, locked, publishing
 from unshallow.errors import Problems, UnshallowError, suggest
-from unshallow.files import write_table
+from unshallow.io.writing import write_table
 from unshallow.report.facts import Facts
-from unshallow.study.cluster import executing
+from unshallow.settings.model import Model, Probing
+from unshallow.settings.study import Settings
 from unshallow.study.discovery import discover
-from unshallow.study.inputs import Digests
+from unshallow.study.executing import executing
 from unshallow.study.probe_stage import plan_probes, run_probes
-from unshallow.study.provenance import read_provenance
-from unshallow.study.publish import Destination, locked, publishing
 from unshallow.study.run import naming_disk_faults
-from unshallow.study.settings import Model, Probing, Settings
 from unshallow.study.study import read_study
 
 PAPER_SETS = {

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from unshallow.engine.store import Record
+from unshallow.engine.tasks import Machine, Shared
 from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
 from unshallow.probing.folds import FOLDS, bag_of_words_accuracy
 from unshallow.progress import stepping
 from unshallow.residuals.folds import FOLDS as MAP_FOLDS
 from unshallow.residuals.folds import run_length
-from unshallow.study.store import Record
-from unshallow.study.tasks import Machine, Shared
 
 Span = tuple[int, int, int]  # a text's number, and a start and a stop among its tokens
 Rows = list[tuple[Record, np.ndarray]]  # for each shard of states: which of its rows, and where they go

@@ -3,8 +3,8 @@
 import glob
 from collections.abc import Sequence
 
-from unshallow.files import file_name
-from unshallow.report.figures import PLOTS
+from unshallow.io.writing import file_name
+from unshallow.plotting.catalogue import PLOTS
 from unshallow.study.study import Study
 
 PROBE_TABLES = ("saturation", "saturation_by_epsilon", "probe_curves", "probe_tasks", "probe_sets")

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unshallow.engine.executor import Executor
+from unshallow.engine.tasks import Input, Shared, Task
 from unshallow.errors import UnshallowError, listing
 from unshallow.recordings.electrophysiology import check_band
 from unshallow.study import recording_tasks
 from unshallow.study.clocks import volume_moments
-from unshallow.study.executor import Executor
 from unshallow.study.runs import Run
 from unshallow.study.study import Study
-from unshallow.study.tasks import Input, Shared, Task
 
 MEAN = "mean"
 

@@ -11,8 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from unshallow.analysis.summary import brain_tables
+from unshallow.engine.executor import Executor
+from unshallow.engine.publish import Destination, publishing
 from unshallow.errors import Problems, UnshallowError
-from unshallow.files import file_name, write_table
+from unshallow.io.writing import file_name, write_netcdf, write_table
 from unshallow.probing.saturation import hierarchy_faults
 from unshallow.progress import console
 from unshallow.recordings.fmri import write_volume
@@ -20,16 +22,13 @@ from unshallow.report.facts import Facts
 from unshallow.residuals.maps import Maps, labelled_embeddings
 from unshallow.study.anatomy_stage import locate_channels
 from unshallow.study.check import require_feasible
-from unshallow.study.cluster import executing
 from unshallow.study.designs import gap_of
 from unshallow.study.embed_stage import Embedder, control_embedders, other_layers
 from unshallow.study.encode_stage import encode_study, noise_ceilings
-from unshallow.study.executor import Executor
-from unshallow.study.export import write_netcdf
+from unshallow.study.executing import executing
 from unshallow.study.outputs import output_patterns
 from unshallow.study.participants import MEAN, gather, mean_of
 from unshallow.study.probe_stage import ProbePlan, cross_probing, plan_probes, run_probes
-from unshallow.study.publish import Destination, publishing
 from unshallow.study.study import Study
 
 _STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy

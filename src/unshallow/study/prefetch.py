@@ -5,8 +5,8 @@ from pathlib import Path
 from unshallow.datasets.fetch import destrieux_atlas
 from unshallow.errors import Problems, UnshallowError, blaming
 from unshallow.progress import console
+from unshallow.settings.study_file import read_settings
 from unshallow.study.discovery import discover, model_name
-from unshallow.study.study_file import read_settings
 
 
 def fetch_atlas() -> None:

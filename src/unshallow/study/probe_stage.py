@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unshallow.engine.executor import Executor
+from unshallow.engine.tasks import Task
 from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource, inspect
 from unshallow.probing.folds import BAG_OF_WORDS_LIMIT, probe_folds
 from unshallow.probing.published import published_layer
 from unshallow.probing.saturation import EPSILONS, Curve, correctness, pair_accuracy
 from unshallow.probing.sets import ProbeSet
+from unshallow.settings.model import Probing
 from unshallow.study import model_tasks
-from unshallow.study.executor import Executor
-from unshallow.study.settings import Probing
-from unshallow.study.tasks import Task
 
 _SHARD_NUMBERS = 2**27  # half a gigabyte of states at a time
 _SHARD_SENTENCES = 2048

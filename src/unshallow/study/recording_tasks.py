@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from unshallow.encoding.design import Design
+from unshallow.engine.store import Record
+from unshallow.engine.tasks import Input, Machine, Shared, digest
 from unshallow.errors import blaming
+from unshallow.io.matrices import read_features
 from unshallow.recordings import electrophysiology, fmri
 from unshallow.recordings.epochs import cut_epochs
 from unshallow.recordings.header import faults
-from unshallow.recordings.matrices import read_features
 from unshallow.recordings.per_word import read_responses
-from unshallow.study.store import Record
-from unshallow.study.tasks import Input, Machine, Shared, digest
 
 # A batch of channels is a list of members (one person, or several to average), each a list of runs.
 # A run gives its prepared `signal`, the `rows` of that to use (-1 where it lacks a channel), and

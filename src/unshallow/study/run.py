@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from unshallow.engine.digests import Digests
+from unshallow.engine.provenance import Provenance, read_provenance
+from unshallow.engine.publish import Destination, locked, withdraw
 from unshallow.errors import Problems, UnshallowError, suggest
 from unshallow.progress import console
+from unshallow.settings.study import Settings
+from unshallow.settings.study_file import read_settings
 from unshallow.study.discovery import discover
-from unshallow.study.inputs import Digests
-from unshallow.study.provenance import Provenance, read_provenance
-from unshallow.study.publish import Destination, locked, withdraw
-from unshallow.study.settings import Settings
-from unshallow.study.study_file import read_settings
 from unshallow.version import __version__
 
 STAGES = ("probe", "disentangle", "embed", "encode", "report")

@@ -9,17 +9,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from unshallow.engine.tasks import digest
 from unshallow.errors import Problems, UnshallowError
-from unshallow.files import plain
-from unshallow.recordings import electrophysiology, fmri, word_measures
+from unshallow.io.matrices import read_features
+from unshallow.io.tables import plain
+from unshallow.recordings import electrophysiology, fmri
 from unshallow.recordings.epochs import clock_mismatch, epoch_faults, far_outside, lag_grid
 from unshallow.recordings.header import INTRACRANIAL, Header
-from unshallow.recordings.matrices import read_features
 from unshallow.recordings.per_word import read_responses
-from unshallow.recordings.words import read_words
+from unshallow.settings.study import Settings
+from unshallow.stimulus import measures
+from unshallow.stimulus.words import read_words
 from unshallow.study.discovery import RunFiles
-from unshallow.study.settings import Settings
-from unshallow.study.tasks import digest
 
 _FMRI_TAIL = 20.0  # seconds after the last word in which volumes still count
 
@@ -164,8 +165,8 @@ def _read_words(files: RunFiles, settings: Settings) -> pd.DataFrame:
         files.words, columns=own.columns, tier=own.tier, time_unit=own.time_unit, timed=files.kind != "per-word"
     )
     try:
-        word_measures.measures(words, settings.encoding.covariates)
-        word_measures.syllables(words if "syllables" in words else words[:1], settings.encoding.syllable_language)
+        measures.measures(words, settings.encoding.covariates)
+        measures.syllables(words if "syllables" in words else words[:1], settings.encoding.syllable_language)
     except UnshallowError as error:
         raise UnshallowError(f"{files.words}: {error}") from None
     return words

@@ -8,26 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unshallow.engine.digests import Digests
+from unshallow.engine.provenance import read_provenance
+from unshallow.engine.publish import Destination, locked, publishing
 from unshallow.errors import Problems, UnshallowError
-from unshallow.files import write_table
+from unshallow.io import bids
+from unshallow.io.writing import write_table
 from unshallow.progress import tracking
-from unshallow.recordings import layout, simulation
+from unshallow.recordings import simulation
 from unshallow.recordings.electrodes import read_channel_table, read_electrodes
-from unshallow.recordings.words import read_words
-from unshallow.study.cluster import executing
+from unshallow.settings.base import locate
+from unshallow.settings.study import Settings
+from unshallow.settings.study_file import read_settings
+from unshallow.stimulus.words import read_words
 from unshallow.study.discovery import discover, model_name, podcast_root
-from unshallow.study.inputs import Digests
+from unshallow.study.executing import executing
 from unshallow.study.pipeline import Pipeline
-from unshallow.study.provenance import read_provenance
-from unshallow.study.publish import Destination, locked, publishing
 from unshallow.study.run import naming_disk_faults
 from unshallow.study.runs import Story
-from unshallow.study.settings import Settings, locate
 from unshallow.study.study import read_study
-from unshallow.study.study_file import read_settings
 
 _MARK = "SIMULATED"
-_OUTPUTS = (_MARK, "truth.tsv", "onsets_only.tsv", "study.toml", layout.PODCAST_HIGH_GAMMA, "sub-*/ieeg/sub-*")
+_OUTPUTS = (_MARK, "truth.tsv", "onsets_only.tsv", "study.toml", bids.PODCAST_HIGH_GAMMA, "sub-*/ieeg/sub-*")
 
 
 def simulate(
@@ -46,7 +48,7 @@ def simulate(
         raise UnshallowError(f"{out} is not empty, and was not written by `simulate`. Choose a new folder.")
     recording = settings.recordings[0]
     root = podcast_root(settings, recording, True, "none") if recording.dataset else None
-    source = root / layout.PODCAST_WORDS if root else layout.matches(recording.words or Path())[0]
+    source = root / bids.PODCAST_WORDS if root else bids.matches(recording.words or Path())[0]
     words = read_words(source, columns=recording.columns, tier=recording.tier, time_unit=recording.time_unit)
     electrodes = _real_electrodes(source.parent.parent, recording.participants)
     electrodes = (
@@ -68,7 +70,7 @@ def simulate(
         plan = simulation.plant(electrodes, list(embeddings), settings.seed)
         (staging / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
         # The Podcast recordings last exactly half an hour, which cuts off the last words' epochs.
-        seconds = 1800 if source.name == Path(layout.PODCAST_WORDS).name else words.onset.max() + 5
+        seconds = 1800 if source.name == Path(bids.PODCAST_WORDS).name else words.onset.max() + 5
         generator, onsets = np.random.default_rng(settings.seed), words.onset.to_numpy()
         with tracking("Simulating recordings", len(plan)) as advance:
             for _, own in plan.groupby("participant"):
@@ -88,7 +90,7 @@ def _real_electrodes(root: Path, participants: list[str] | None) -> pd.DataFrame
     people = []
     for path in sorted(root.glob("sub-*/ieeg/*MNI*_electrodes.tsv")):
         person, tables = path.parent.parent.name, sorted(path.parent.glob("*_channels.tsv"))
-        if tables and (not participants or layout.bare(person) in map(layout.bare, participants)):
+        if tables and (not participants or bids.bare(person) in map(bids.bare, participants)):
             stated, located = read_channel_table(tables[0]), read_electrodes(path, person, "MNI")
             good = stated[(stated.left_out == "") & (stated["type"] == "ecog")].join(
                 located[["x", "y", "z"]], how="inner"
@@ -125,5 +127,5 @@ def _study_text(settings: Settings, folder: Path, words: Path) -> str:
         line for name, table in content.items() if isinstance(table, dict) for line in (f"\n[{name}]", *lines(table))
     ]
     return "\n".join(
-        [*text, "\n[[recordings]]", *lines({"words": str(words), "data": layout.PODCAST_HIGH_GAMMA, **reading}), ""]
+        [*text, "\n[[recordings]]", *lines({"words": str(words), "data": bids.PODCAST_HIGH_GAMMA, **reading}), ""]
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from unshallow.encoding import limits
+from unshallow.settings.study_file import level_names
 from unshallow.study.participants import runs_by_person
 from unshallow.study.study import Study
-from unshallow.study.study_file import level_names
 
 _TOKENS_PER_WORD = 1.25
 

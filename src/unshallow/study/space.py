@@ -9,12 +9,12 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from unshallow.datasets.catalogue import DATASETS, cache_folder
+from unshallow.engine.claims import Claims
+from unshallow.engine.publish import locked
 from unshallow.errors import Problems, UnshallowError, suggest
-from unshallow.ownership import has_digest, is_ours, receipt_of
-from unshallow.study.claims import Claims
-from unshallow.study.publish import locked
-from unshallow.study.settings import Settings
-from unshallow.study.study_file import read_settings
+from unshallow.io.ownership import has_digest, is_ours, receipt_of
+from unshallow.settings.study import Settings
+from unshallow.settings.study_file import read_settings
 
 _ABANDONED_SECONDS = 3600
 

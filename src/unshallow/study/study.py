@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from unshallow.encoding.design import surrogate_count
+from unshallow.engine.digests import Digests
+from unshallow.engine.tasks import digest
 from unshallow.errors import Problems, UnshallowError, listing
 from unshallow.language.source import ModelShape, ModelSource, check_request, inspect
 from unshallow.probing.sets import ProbeSet, read_probe_set
 from unshallow.recordings.anatomy import read_labels
 from unshallow.residuals.corpus import read_corpus, without_passages
+from unshallow.settings.study import Settings
 from unshallow.study.discovery import Files, model_name
-from unshallow.study.inputs import Digests
 from unshallow.study.runs import Run, Story, check_clocks, read_run
-from unshallow.study.settings import Settings
-from unshallow.study.tasks import digest
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Files: text and tables as people save them, BIDS names, and writing without loss."""

@@ -1,0 +1,1 @@
+"""Every setting of a study file, and the reading of that file. `docs/settings.md` explains them."""

@@ -1,0 +1,35 @@
+"""Settings of one `[[recordings]]` table."""
+
+from typing import Annotated, Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from unshallow.settings.base import AnyCase, Label, Place, Section
+
+
+class RecordingSettings(Section):
+    words: Place | None = None
+    data: Place | None = None
+    dataset: Annotated[Literal["podcast"] | None, AnyCase] = None
+    kind: Annotated[Literal["electrophysiology", "fmri", "per-word"] | None, AnyCase] = None
+    participant: Label | None = None
+    participants: list[Label] | None = None
+    task: str | None = None
+    offset: float | dict[str, float] = 0.0
+    partial: bool = False
+    columns: dict[Literal["word", "onset", "offset", "sentence", "syllables"], str] = {}
+    tier: str | None = None
+    time_unit: Annotated[Literal["s", "ms"] | None, AnyCase] = None
+    features: dict[str, Place] = {}
+    channels: list[Label] | None = None
+    channel_types: list[Annotated[str, AnyCase]] | None = None
+    band: Annotated[Literal["high-gamma"] | tuple[PositiveFloat, PositiveFloat] | None, AnyCase] = None
+    line_frequency: PositiveFloat | None = None
+    electrodes: Place | None = None
+    repetition_time: PositiveFloat | None = None
+    first_volume: float = 0.0
+    delays: list[NonNegativeFloat] | None = None
+    mask: Place | None = None
+    atlas: Place | None = None
+    confounds: Place | None = None
+    confound_columns: list[str] | None = None

@@ -1,0 +1,1 @@
+"""Words, stories, and the clocks on which they are laid."""
