@@ -1,5 +1,8 @@
 """L2 logistic regression for many layers and folds at once."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -7,6 +10,14 @@ _HISTORY = 10
 _MAX_STEPS = 300
 _TOLERANCE = 1e-4  # on the share of the objective that a step removes
 _TYPICAL_CURVATURE = 0.01  # of the loss, over rows of which many are already well classified
+
+
+class _Step(NamedTuple):
+    """One step that L-BFGS remembers."""
+
+    change: Tensor  # in the coefficients
+    gradient_change: Tensor
+    inverse_overlap: Tensor  # 1 / (change . gradient_change), or 0 where that is too small to trust
 
 
 def held_out_logits(states: Tensor, labels: Tensor, training: Tensor, penalty: float = 1.0) -> Tensor:
@@ -31,18 +42,15 @@ def held_out_logits(states: Tensor, labels: Tensor, training: Tensor, penalty: f
 
 def _minimise(design: Tensor, labels: Tensor, weight: Tensor, penalties: Tensor, penalty: float) -> Tensor:
     """L-BFGS, preconditioned by the design's covariance, with Newton's method along each line."""
-    curvature = _TYPICAL_CURVATURE * design.mT @ design
-    diagonal = curvature.diagonal(dim1=1, dim2=2)
-    diagonal += penalty + 1e-4 * diagonal.amax()
-    preconditioner = torch.cholesky_inverse(torch.linalg.cholesky(curvature))
+    precondition = _preconditioner(design, penalty)
     coefficients = torch.zeros_like(penalties)
     logits = design.new_zeros(len(design), *weight.shape)
     gradient = (weight * (0.5 - labels)) @ design
-    history: list[tuple[Tensor, Tensor, Tensor]] = []
+    history: list[_Step] = []
     scale = torch.ones_like(logits[..., :1])
 
     for _ in range(_MAX_STEPS):
-        direction = -_quasi_newton(gradient, history, preconditioner, scale)
+        direction = -_quasi_newton(gradient, history, precondition, scale)
         change = direction @ design.mT
         bend, pull = _dot(direction, penalties * direction), _dot(direction, penalties * coefficients)
         length = torch.zeros_like(scale)
@@ -60,22 +68,42 @@ def _minimise(design: Tensor, labels: Tensor, weight: Tensor, penalties: Tensor,
             break
         updated = (weight * (torch.sigmoid(logits) - labels)) @ design + penalties * coefficients
         difference, gradient = updated - gradient, updated
-        solved = difference @ preconditioner
+        solved = precondition(difference)
         overlap = _dot(step, difference)
         usable = overlap > 1e-12
         scale = torch.where(usable, overlap / _dot(difference, solved), scale)
-        history = [*history[1 - _HISTORY :], (step, difference, torch.where(usable, 1 / overlap, 0.0))]
+        history.append(_Step(step, difference, torch.where(usable, 1 / overlap, 0.0)))
+        del history[:-_HISTORY]
     return logits
 
 
+def _preconditioner(design: Tensor, penalty: float) -> Callable[[Tensor], Tensor]:
+    """A function that multiplies gradients (layer, fold, column) by the inverse of a typical Hessian."""
+    _, rows, columns = design.shape
+    ridge = penalty + 1e-4 * _TYPICAL_CURVATURE * rows  # the second term keeps the factorisation stable
+    if 2 * rows > columns:
+        curvature = _TYPICAL_CURVATURE * design.mT @ design
+        curvature.diagonal(dim1=1, dim2=2).add_(ridge)
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(curvature))
+        return lambda gradient: gradient @ inverse
+
+    # With few rows, Woodbury's identity needs only a rows-by-rows factorisation. It subtracts nearly
+    # equal numbers, so the ridge must stay above their rounding error.
+    ridge = max(ridge, 1e-4 * _TYPICAL_CURVATURE * rows * columns)
+    kernel = design @ design.mT
+    kernel.diagonal(dim1=1, dim2=2).add_(ridge / _TYPICAL_CURVATURE)
+    basis = torch.linalg.solve_triangular(torch.linalg.cholesky(kernel), design, upper=False)
+    return lambda gradient: (gradient - gradient @ basis.mT @ basis) / ridge
+
+
 def _quasi_newton(
-    gradient: Tensor, history: list[tuple[Tensor, Tensor, Tensor]], preconditioner: Tensor, scale: Tensor
+    gradient: Tensor, history: list[_Step], precondition: Callable[[Tensor], Tensor], scale: Tensor
 ) -> Tensor:
     amounts = []
     for step, difference, inverse in reversed(history):
         amounts.append(inverse * _dot(step, gradient))
         gradient = gradient - amounts[-1] * difference
-    result = scale * (gradient @ preconditioner)
+    result = scale * precondition(gradient)
     for (step, difference, inverse), amount in zip(history, reversed(amounts), strict=True):
         result = result + (amount - inverse * _dot(difference, result)) * step
     return result
