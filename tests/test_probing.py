@@ -15,6 +15,7 @@ from unshallow.demo import material
 from unshallow.engine.executor import Executor
 from unshallow.engine.tasks import Machine
 from unshallow.io.writing import write_table
+from unshallow.probing.comps import read_level_set
 from unshallow.probing.folds import probe_folds
 from unshallow.probing.probes import layer_logits
 from unshallow.probing.published import published_layer
@@ -72,7 +73,7 @@ def test_a_curve_at_chance_names_no_layer(seed):
             lambda layer, states=states: states[:, layer], len(strengths), labels, probe_folds(labels, groups)
         )
         curve = Curve.of([(pd.DataFrame({"label": labels, "group": groups}), logits)])
-        np.testing.assert_equal(curve.saturation(0.01)["layer"], expected)
+        np.testing.assert_equal(curve.saturation(0.01).layer, expected)
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.floats(1e-4, 0.3))
@@ -155,3 +156,24 @@ def test_cross_probing_equals_scikit_learn_on_the_studys_own_embeddings(finished
     }.items():
         expected = scikit_learn(np.asarray(values), own.label.to_numpy(), own.group.to_numpy())
         np.testing.assert_allclose(found.accuracy[found.of == kind], expected, atol=0.013)  # one sentence of 80
+
+
+def test_the_nonce_set_is_balanced_and_follows_from_its_premises(data):
+    base = pd.read_json(data / "comps/comps_base.jsonl", lines=True)
+    true_of = set(base.prefix_acceptable + " " + base.property_phrase)
+    own = read_level_set("comps-nonce", [data / "comps/comps_base.jsonl"], keep_full_stop=True).table
+    assert own["item"].nunique() == 852
+    assert own.groupby("group").size().eq(4).all()
+    parts = own.sentence.str.extract(r"A (\w+) is (.*)\. A (\w+) is (.*)\. Therefore, a (\w+) (.*)")
+    subject_is_first = parts[4] == parts[0]
+    concept = parts[1].where(subject_is_first, parts[3])
+    assert ((concept + " " + parts[5]).isin(true_of) == own.label).all()
+    assert own.label.groupby([parts[4], subject_is_first]).mean().tolist() == [0.5] * 4
+
+
+def test_only_comps_loses_its_final_full_stop(data):
+    comps, blimp = data / "comps/comps_base.jsonl", data / "blimp/data/adjunct_island.jsonl"
+    assert read_level_set("my copy", [comps], keep_full_stop=False).table.sentence[0] == "a sock absorbs sweat"
+    assert read_level_set("comps-base", [comps], keep_full_stop=True).table.sentence[0] == "a sock absorbs sweat."
+    assert read_level_set("comps-nonce", [comps], keep_full_stop=False).table.sentence[0].endswith("absorbs sweat")
+    assert read_level_set("blimp", [blimp], keep_full_stop=False).table.equals(us.read_probe_set(blimp).table)

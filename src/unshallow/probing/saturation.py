@@ -17,7 +17,28 @@ _TIE = 1e-4  # logits this near differ only by rounding
 
 
 def saturation_layer(accuracy: Sequence[float] | np.ndarray, epsilon: float = 0.01) -> int:
-    """The first layer that no later layer beats by `epsilon` or more."""
+    """Find the first layer that no later layer beats by `epsilon` or more.
+
+    This is the paper's bare formula, so it names a layer even for a curve at chance. A study checks that first.
+
+    Parameters
+    ----------
+    accuracy : array-like, shape (layer,)
+        A probe's accuracy at each layer, from layer 0. A study first divides it by the best layer's.
+    epsilon : float
+        The least gain that counts, in the units of `accuracy`.
+
+    Returns
+    -------
+    int
+        The layer's index.
+
+    Examples
+    --------
+    >>> import unshallow as us
+    >>> us.saturation_layer([0.5, 0.7, 0.9, 0.905, 0.88], epsilon=0.01)
+    2
+    """
     curve = np.asarray(accuracy, float)
     if curve.ndim != 1 or not curve.size or not np.isfinite(curve).all():
         raise UnshallowError(f"accuracy must be one finite number for each layer; got shape {curve.shape}.")
@@ -46,6 +67,15 @@ def pair_accuracy(logits: np.ndarray, table: pd.DataFrame) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Saturation:
+    """A saturation layer with its 95% interval. All three are NaN for a curve at chance."""
+
+    layer: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Curve:
     """A set's accuracy by layer: the mean over its tasks, with resamples of each task's groups."""
 
@@ -57,14 +87,16 @@ class Curve:
 
     @classmethod
     def of(cls, tasks: Sequence[tuple[pd.DataFrame, np.ndarray]], seed: int = 0) -> "Curve":
+        """From each task's table and its held-out logits (sentence, layer)."""
         generator = np.random.default_rng(seed)
         draws, chances = [], []
         for table, logits in tasks:
             labels = table.label.to_numpy()
             right = pd.DataFrame(correctness(logits, labels)).groupby(table.group.to_numpy())
-            hits, sizes = right.sum().to_numpy(), right.size().to_numpy()
+            hits = right.sum().to_numpy()
+            sizes = right.size().to_numpy()
             counts = generator.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), _RESAMPLES + 1)
-            counts[0] = 1
+            counts[0] = 1  # the first draw is the sample itself
             draws.append(counts.astype(float) @ hits / (counts @ sizes)[:, None])
             chances.append(max(labels.mean(), 1 - labels.mean()))
         accuracy = np.array(draws)
@@ -80,13 +112,13 @@ class Curve:
         margin = NormalDist().inv_cdf(1 - 0.05 / len(self.accuracy)) * error
         return bool((self.accuracy - self.chance > margin.clip(_SMALLEST_EFFECT)).any())
 
-    def saturation(self, epsilon: float) -> dict[str, float]:
+    def saturation(self, epsilon: float) -> Saturation:
         """The layer with its 95% interval, or NaN for a curve at chance."""
         if not self.above_chance:
-            return dict.fromkeys(["layer", "low", "high"], np.nan)
+            return Saturation(np.nan, np.nan, np.nan)
         layers = _saturation(self.resampled_normalised, epsilon)
         low, high = np.quantile(layers, [0.025, 0.975], method="nearest")
-        return {"layer": saturation_layer(self.normalised, epsilon), "low": low, "high": high}
+        return Saturation(saturation_layer(self.normalised, epsilon), low, high)
 
 
 def hierarchy_faults(layers: Mapping[str, float]) -> list[str]:

@@ -1,32 +1,44 @@
 """Fitted maps: applying, saving and loading them."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from safetensors import safe_open
 from safetensors.numpy import save
 
 from unshallow.errors import UnshallowError, blaming
 from unshallow.io.ownership import write_owned
+from unshallow.residuals.eraser import Eraser
+from unshallow.residuals.origin import Origin, require_same_origin
 
-FORMAT = 1
-_SAME_MODEL = 0.06  # a fingerprint's relative difference; bfloat16 rounding stays below it
+if TYPE_CHECKING:
+    from unshallow.language.model import LanguageModel
+
+FORMAT = 2  # format 1 is the same without erasers
+EMBEDDINGS_FORMAT = 1
+_DESCRIBED = ("levels", "regress_on", "penalties", "held_out_r2", "tokens", "origin")
 
 
 def sources_of(level: int, regress_on: str) -> list[int]:
+    """The levels from which `level` is predicted."""
     return list(range(level)) if regress_on == "all" else [level - 1]
 
 
-def checked_states(states: Any, shape: tuple[int, ...] | None) -> np.ndarray:
+def checked_states(states: ArrayLike, shape: tuple[int, ...] | None) -> np.ndarray:
+    """Finite states (token, level, dim) as a plain array. `shape` is the (level, dim) to expect, if it is known."""
     values = np.asarray(states)
-    if values.ndim != 3 or values.shape[1] < 2 or values.shape[1:] != (shape or values.shape[1:]):
-        expected = f"(token, {shape[0]}, {shape[1]})" if shape else "(token, level, dim) with two levels or more"
-        raise UnshallowError(f"expected states of shape {expected}, and got {values.shape}.")
+    if shape and values.shape[1:] != shape:
+        raise UnshallowError(f"expected states of shape (token, {shape[0]}, {shape[1]}), and got {values.shape}.")
+    if values.ndim != 3 or values.shape[1] < 2:
+        raise UnshallowError(
+            f"expected states of shape (token, level, dim) with two levels or more, and got {values.shape}."
+        )
     if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
         raise UnshallowError("the states hold values that are not finite numbers.")
     return values
@@ -34,7 +46,37 @@ def checked_states(states: Any, shape: tuple[int, ...] | None) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """One affine map for each level above the lexicon. `origin` names the model, layers and context."""
+    """The affine maps that turn a model's states into one embedding for each level.
+
+    They come from `Disentangler.fit`, or from a study's ``maps.safetensors`` through `Maps.load`.
+
+    Attributes
+    ----------
+    weights : list of ndarray, shape (dims below, dim)
+        Each ridge map's weights. This list and the next three begin at the first level above the lexicon.
+    intercepts : list of ndarray, shape (dim,)
+        Each ridge map's intercept.
+    penalties : list of float
+        The penalty that each map chose.
+    held_out_r2 : list of float
+        The share of each level's variance that its map predicts in held-out parts of the corpus.
+    levels : list of str
+        The levels' names, with the lexicon first.
+    regress_on : {"previous", "all"}
+        Which lower levels each map reads.
+    tokens : int
+        The size of the corpus that the maps were fitted on.
+    origin : dict or None
+        The model, revision, layers and context of those states. None if they were plain arrays.
+    erasers : dict of int to Eraser
+        By a level's index, the projection that takes the lower levels' probe directions out of its embedding.
+
+    Examples
+    --------
+    >>> import unshallow as us
+    >>> maps = us.Maps.load("results/maps.safetensors")  # doctest: +SKIP
+    >>> maps.embed("The keeper climbed the tower.").sel(level="meaning")  # doctest: +SKIP
+    """
 
     weights: list[np.ndarray]
     intercepts: list[np.ndarray]
@@ -43,26 +85,73 @@ class Maps:
     penalties: list[float]
     held_out_r2: list[float]
     tokens: int
-    origin: dict[str, Any] | None
+    origin: Origin | None
+    erasers: dict[int, Eraser] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        """The number of dimensions of a state, and of an embedding."""
+        return len(self.intercepts[0])
 
     def transform(self, states: np.ndarray) -> np.ndarray:
-        """States (token, level, dim) to embeddings of that shape: the lexicon, then `H - g(H below)`."""
-        self._require_same_origin(getattr(states, "origin", None))
-        values = checked_states(states, (len(self.levels), len(self.intercepts[0])))
+        """Turn states into embeddings.
+
+        The lexicon stays as it is. Every other level is ``H - (H_below W + b)``, less what its eraser takes out.
+
+        Parameters
+        ----------
+        states : ndarray, shape (token, level, dim)
+            States of tokens, words or sentences, at the layers that the maps were fitted on.
+
+        Returns
+        -------
+        ndarray, shape (token, level, dim)
+            The embeddings.
+
+        Raises
+        ------
+        UnshallowError
+            If the states come from another model, other layers or another context.
+        """
+        require_same_origin(self.origin, getattr(states, "origin", None))
+        values = checked_states(states, (len(self.levels), self.width))
         embeddings = values.astype(np.result_type(values, np.float32))
         for level, (weight, intercept) in enumerate(zip(self.weights, self.intercepts, strict=True), 1):
             below = values[:, sources_of(level, self.regress_on)].reshape(len(values), len(weight))
             embeddings[:, level] -= below @ weight + intercept
+        for level, eraser in self.erasers.items():
+            embeddings[:, level] = eraser.apply(embeddings[:, level])
         return embeddings
 
     def with_full(self, states: np.ndarray) -> np.ndarray:
-        """The embeddings, followed by "full": the raw state at the deepest level's layer."""
+        """Turn states into embeddings, and add "full": the raw state at the deepest level's layer.
+
+        Parameters
+        ----------
+        states : ndarray, shape (token, level, dim)
+            As for `transform`.
+
+        Returns
+        -------
+        ndarray, shape (token, level + 1, dim)
+            The embeddings, with "full" last.
+        """
         return np.concatenate([self.transform(states), np.asarray(states)[:, -1:]], axis=1)
 
-    def embed(self, text: str | Sequence[str], model: Any = None) -> xr.DataArray:
-        """Embeddings (word, level, dim) of a text or a list of words, "full" included.
+    def embed(self, text: str | Sequence[str], model: "LanguageModel | None" = None) -> xr.DataArray:
+        """Read a text with the language model, and give each word's embeddings.
 
-        `model` is a `LanguageModel`; by default the one that the maps were fitted on is loaded.
+        Parameters
+        ----------
+        text : str or sequence of str
+            Running text, which is split at white space, or its words in order.
+        model : LanguageModel, optional
+            The model, if it is loaded already. By default, the one that the maps were fitted on is loaded.
+
+        Returns
+        -------
+        xarray.DataArray, shape (word, level, dim)
+            The embeddings, labelled by word and level, with "full" last.
         """
         if not self.origin:
             raise UnshallowError("these maps were fitted on plain arrays, so they name no model or layers.")
@@ -74,53 +163,76 @@ class Maps:
         states = model.word_states(words, self.origin["layers"], self.origin["context"] or 50)
         return labelled_embeddings(self.with_full(states), words, [*self.levels, "full"])
 
-    def _require_same_origin(self, theirs: dict[str, Any] | None) -> None:
-        if not theirs or not (ours := self.origin):
-            return
-        mine, other = np.array(ours["fingerprint"]), np.array(theirs["fingerprint"])
-        if mine.shape != other.shape or np.linalg.norm(mine - other) > _SAME_MODEL * np.linalg.norm(mine):
-            raise UnshallowError(
-                f"these maps were fitted on {ours['model']}, and the states come from another model "
-                f"({theirs['model']})."
-            )
-        for name in ("layers", "context"):
-            if ours[name] and theirs[name] and ours[name] != theirs[name]:
-                raise UnshallowError(
-                    f"these maps were fitted with {name} {ours[name]}; the states have {theirs[name]}."
-                )
-
-    def to_record(self) -> dict[str, Any]:
-        described = {name: value for name, value in vars(self).items() if name not in ("weights", "intercepts")}
-        record: dict[str, Any] = {"maps": described}
-        for number, (weight, intercept) in enumerate(zip(self.weights, self.intercepts, strict=True), 1):
-            record |= {f"weights {number}": weight, f"intercept {number}": intercept}
-        return record
-
-    @classmethod
-    def from_record(cls, record: Any) -> "Maps":
-        above = range(1, len(record["maps"]["levels"]))
-        return cls([record[f"weights {i}"] for i in above], [record[f"intercept {i}"] for i in above], **record["maps"])
-
-    def to_bytes(self) -> bytes:
-        record = self.to_record()
-        described = json.dumps({"format": FORMAT, "maps": record.pop("maps")})
-        return save(record, {"unshallow": described})
-
     def save(self, path: str | Path) -> None:
-        """Write the maps as safetensors. Only an unchanged file that this call wrote is replaced."""
+        """Write the maps as safetensors.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. An existing one is replaced only if this call wrote it and it has not changed since.
+        """
         write_owned(Path(path), self.to_bytes())
 
     @classmethod
     def load(cls, path: str | Path) -> "Maps":
+        """Read maps that this or an earlier release saved.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file from `Maps.save`, or a study's ``maps.safetensors``.
+
+        Returns
+        -------
+        Maps
+            The maps, which give the embeddings that they gave when they were saved.
+        """
         with blaming(path), safe_open(path, "np") as file:
-            described = json.loads((file.metadata() or {}).get("unshallow", "{}"))
-            if "maps" not in described:
+            header = json.loads((file.metadata() or {}).get("unshallow", "{}"))
+            if "maps" not in header:
                 raise UnshallowError(f"{path} holds no Unshallow maps.")
-            if described["format"] > FORMAT:
-                raise UnshallowError(f"{path} is in format {described['format']}; update Unshallow to read it.")
-            return cls.from_record(described | {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            if header["format"] > FORMAT:
+                raise UnshallowError(f"{path} is in format {header['format']}; update Unshallow to read it.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return cls.from_record(header | arrays)
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        record = self.to_record()
+        # A reader of format 1 would ignore erasers, so it must refuse just the maps that have them.
+        header = {"format": FORMAT if self.erasers else 1, "maps": record.pop("maps")}
+        return save(record, {"unshallow": json.dumps(header)})
+
+    def to_record(self) -> dict[str, Any]:
+        """The arrays by name, and under "maps" everything else as JSON values."""
+        described = {name: getattr(self, name) for name in _DESCRIBED}
+        record: dict[str, Any] = {"maps": described}
+        for level, (weight, intercept) in enumerate(zip(self.weights, self.intercepts, strict=True), 1):
+            record[f"weights {level}"] = weight
+            record[f"intercept {level}"] = intercept
+        for level, eraser in self.erasers.items():
+            record[f"erased directions {level}"] = eraser.directions
+            record[f"erased readout {level}"] = eraser.readout
+            described.setdefault("erased_variance", {})[str(level)] = eraser.variance_share
+        return record
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Maps":
+        """The inverse of `to_record`."""
+        described = record["maps"]
+        above_lexicon = range(1, len(described["levels"]))
+        return cls(
+            weights=[record[f"weights {level}"] for level in above_lexicon],
+            intercepts=[record[f"intercept {level}"] for level in above_lexicon],
+            erasers={
+                int(level): Eraser(record[f"erased directions {level}"], record[f"erased readout {level}"], share)
+                for level, share in described.get("erased_variance", {}).items()
+            },
+            **{name: described[name] for name in _DESCRIBED},
+        )
 
 
 def labelled_embeddings(values: np.ndarray, words: Sequence[str], levels: Sequence[str]) -> xr.DataArray:
+    """Embeddings (word, level, dim) with their coordinates, as they are stored."""
     coordinates = {"word": np.array(words, object), "level": list(levels)}
-    return xr.DataArray(values, coordinates, ("word", "level", "dim"), "embedding", {"format": FORMAT})
+    return xr.DataArray(values, coordinates, ("word", "level", "dim"), "embedding", {"format": EMBEDDINGS_FORMAT})

@@ -47,7 +47,11 @@ class Moments:
     @classmethod
     def from_arrays(cls, arrays: Iterable[tuple[str, np.ndarray]], device: torch.device) -> "Moments":
         named = {name: torch.as_tensor(value, device=device) for name, value in arrays}
-        products = {(int(n.split()[1]), int(n.split()[2])): value for n, value in named.items() if " " in n}
+        products = {}
+        for name, value in named.items():
+            if name.startswith("product "):
+                _, i, j = name.split()
+                products[int(i), int(j)] = value
         return cls(int(named["count"]), named["sums"], named["squares"], products)
 
 
@@ -69,12 +73,14 @@ def mean_scatter(folds: Sequence[Moments], sources: Sequence[int]) -> float:
     """The sources' sum of squares for an average dimension: the scale of a sensible penalty."""
     mean = _mean(folds, sources)
     total = sum(float(fold.squares[list(sources)].sum()) for fold in folds)
-    return max(total - sum(fold.count for fold in folds) * float(mean @ mean), 1e-12 * total, 1e-30) / len(mean)
+    about_mean = total - sum(fold.count for fold in folds) * float(mean @ mean)
+    return max(about_mean, 1e-12 * total, 1e-30) / len(mean)
 
 
 def held_out_r2(folds: Sequence[Moments], sources: Sequence[int], targets: Sequence[int], penalties: Tensor) -> Tensor:
     """R² (target, penalty) of ridge maps from `sources`, each fold predicted from the others."""
-    explained, total = penalties.new_zeros(len(targets), len(penalties)), penalties.new_zeros(len(targets), 1)
+    explained = penalties.new_zeros(len(targets), len(penalties))
+    total = penalties.new_zeros(len(targets), 1)
     for test in folds:
         train = [fold for fold in folds if fold is not test]
         values, vectors = torch.linalg.eigh(_scatter(train, sources, sources, train))
@@ -96,3 +102,11 @@ def ridge_map(folds: Sequence[Moments], sources: Sequence[int], target: int, pen
     gram.diagonal().add_(penalty)
     weights = torch.linalg.solve(gram, _scatter(folds, sources, [target], folds))
     return weights, _mean(folds, [target]) - _mean(folds, sources) @ weights
+
+
+def residual_covariance(folds: Sequence[Moments], sources: Sequence[int], target: int, weights: Tensor) -> Tensor:
+    """The covariance (dim, dim) of `H_target - H_sources W` over all folds."""
+    shared = weights.T @ _scatter(folds, sources, [target], folds)
+    predicted = weights.T @ _scatter(folds, sources, sources, folds) @ weights
+    scatter = _scatter(folds, [target], [target], folds) - shared - shared.T + predicted
+    return scatter / sum(fold.count for fold in folds)

@@ -1,7 +1,7 @@
 """The probe stage: from probe sets and a model to curves and saturation layers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -146,13 +146,13 @@ def run_probes(
         }
         curves.append(pd.DataFrame({"level": level, "layer": range(len(low)), **columns}))
         by_epsilon += [
-            {"level": level, "epsilon": e, **curve.saturation(e)} for e in sorted({*EPSILONS, settings.epsilon})
+            {"level": level, "epsilon": e, **asdict(curve.saturation(e))} for e in sorted({*EPSILONS, settings.epsilon})
         ]
         layers.append(
             {
                 "level": level,
                 "set": name,
-                **curve.saturation(settings.epsilon),
+                **asdict(curve.saturation(settings.epsilon)),
                 "above_chance": curve.above_chance,
                 "best_accuracy": curve.accuracy.max(),
                 "chance": curve.chance,
