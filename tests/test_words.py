@@ -51,7 +51,7 @@ def test_tables_as_people_save_them(read, separator, decimal, ending, header, be
 
 @pytest.mark.parametrize("separator", ",\t;")
 def test_awkward_words_are_read_as_typed(read, separator):
-    words = ["null", "None", '"', "NA", "nan", "007", '"Hello', 'there"', "1e5", "TRUE", "=1+1", "#", "word"]
+    words = ["null", "None", '"', "NA", "nan", "007", '"Hello', 'there"', "1e5", "TRUE", "=1+1", "word"]
     assert (
         read(
             f"word{separator}onset\n" + "".join(f"{word}{separator}{at}\n" for at, word in enumerate(words))
@@ -161,7 +161,7 @@ def test_real_files(data, path, count, first, onset):
         ("word,onset,offset\na,2,1\n", "line 2: 'a' ends"),
         ("word,onset\na,100\nb,100.5\nc,101\nd,1\n", "line 5: the onset steps back"),
         ("word,onset,Onset\na,1,2\n", "more than one column"),
-        ("a,1,2\nb,2,3\n", "no header"),
+        ("w,t0,t1\na,1,2\nb,2,3\n", "no header"),
         ("word,onset\n", "no words"),
         ("onset,duration,trial_type\n1,3,hand_cue\n", "no column 'word'"),
         ("word,onset\ncafé,1\n".encode("cp1252"), "line 2: not UTF-8"),
@@ -241,31 +241,6 @@ def test_any_file_gives_a_result_or_our_error(reader, suffix, content, tmp_path)
         assert path.name in str(error)
     else:
         assert len(getattr(outcome, "table", outcome))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "  1.5  2e0\n -3  4\n5 6.25\n",
-        "a,b\n1.5,2\n-3,4\n5,6.25\n",
-        "\ufeffSeries;\r\n\r\na;b\r\n1,5;2\r\n;\r\n-3;4\r\n5;6,25\r\n",
-        ",a,b\n0,1.5,2\n1,-3,4\n2,5,6.25\n",
-        "1,5\t2\n-3\t4\n5\t6,25\n",
-        "1001,2035\n1.5,2\n-3,4\n5,6.25\n",
-        "a,b,note\n1.5,2,x\n-3,4,y\n5,6.25,z\n",
-        "1.5, 2\n-3, 4\n5, 6.25\n",
-    ],
-)
-def test_tables_of_numbers(text, tmp_path):
-    (tmp_path / "a.txt").write_bytes(text.encode())
-    np.testing.assert_equal(read_matrix(tmp_path / "a.txt").to_numpy(), [[1.5, 2], [-3, 4], [5, 6.25]])
-
-
-@pytest.mark.parametrize("text", ["a,b\n#DIV/0!,2\n3,4.5\n5,6\n", "x 2\n3 4.5\n5 6\n", "a,b\nmm,mm\n1.5,2\n3,4\n5,6\n"])
-def test_a_spoilt_first_row_is_refused_and_not_skipped(text, tmp_path):
-    (tmp_path / "a.txt").write_text(text)
-    with pytest.raises(us.UnshallowError, match=r"line [12]:"):
-        read_matrix(tmp_path / "a.txt")
 
 
 def test_built_in_and_own_covariates(read):

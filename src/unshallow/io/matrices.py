@@ -1,20 +1,32 @@
-"""Arrays of numbers in files: series, confounds and users' features."""
+"""Arrays and tables of numbers: series, confounds, responses and users' features."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import dropwhile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from unshallow.errors import UnshallowError, blaming, refuse_past, suggest
-from unshallow.io.tables import MISSING, first_of, numbers, plain, split_line
-from unshallow.io.text import read_text
+from unshallow.errors import UnshallowError, blaming, listing, refuse_past
+from unshallow.io.accounts import Account
+from unshallow.io.cells import SPACES, Cells, first_line, read_cells
+from unshallow.io.tables import MISSING, named_column, numbers, plain, under_header, without_header
 
-MAX_NUMBERS = 4_000_000_000  # in one prepared recording: 16 GB
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_NOT_DATA = ("", "index", "time", "volume", "tr", "word", "unnamed_0")
+MAX_NUMBERS = 4_000_000_000  # in one array or prepared recording: 16 GB
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_WHOLE = re.compile(r"\d+([.,]0+)?|\d\.\d{18}e\+0\d")  # the second is how NumPy writes any number
+_ROW_LABELS = re.compile(r"column \d+|Unnamed: \d+|(?i:index)")
+_CLOCKS = ("time", "times", "t", "seconds", "volume", "vol", "tr", "frame", "scan", "timepoint", "sample")
+_SAMPLED_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A file's rows. Without a header, the columns are `1`, `2` and so on, and `named` is False."""
+
+    table: pd.DataFrame
+    named: bool
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -27,93 +39,193 @@ def read_array(path: Path) -> np.ndarray:
     return values[:, None] if values.ndim == 1 else values
 
 
-def read_matrix(path: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
-    """A table of numbers, with or without a header. `names` chooses columns, or names those of a table without one."""
+def read_matrix(
+    path: Path,
+    names: Sequence[str] | None = None,
+    header: bool | None = None,
+    rows: int | None = None,
+    account: Account | None = None,
+) -> pd.DataFrame:
+    """A series (row, column) of floats, from a `.npy` file or a table with or without a header.
+
+    Parameters
+    ----------
+    names
+        The columns to read. For a file without a header, a name for each of its columns.
+    header, rows, account
+        As for `read_rows`.
+    """
+    account = account or Account()
+    matrix = read_rows(path, header, rows, account)
+    table = chosen_columns(matrix, names, account)
+    if matrix.named and not names:
+        clocks = [name for name in table if plain(name) in _CLOCKS and (table[name].diff()[1:] > 0).all()]
+        account.leave_out_columns(clocks, "the time or number of each row")
+        table = table.drop(columns=clocks)
+    if table.empty:
+        raise UnshallowError(f"{path} holds no column of data.")
+    return table.reset_index(drop=True)
+
+
+def chosen_columns(matrix: Matrix, names: Sequence[str] | None, account: Account) -> pd.DataFrame:
+    """As floats, the columns `names`, or else all but those that hold text or label the rows."""
+    table, path = matrix.table, account.file
+    if matrix.named and names:
+        chosen = [named_column(name, table.columns, path) for name in names]
+        account.leave_out_columns(table.columns.difference(chosen, sort=False), "not chosen")
+    else:
+        row_labels = [name for name in table if _ROW_LABELS.fullmatch(name)]
+        text = [name for name in table if name not in row_labels and _holds_text(table[name])]
+        account.leave_out_columns(row_labels, "the rows' labels")
+        account.leave_out_columns(text, "text")
+        chosen = list(table.columns.difference(row_labels + text, sort=False))
+    if names and len(names) != len(chosen):
+        raise UnshallowError(f"{path} has {len(chosen)} columns and no header, but {len(names)} names are given.")
+    if not chosen:
+        raise UnshallowError(f"{path} holds no column of data.")
+    if (table.dtypes != np.dtype(object)).all():
+        return table.set_axis(list(names or chosen), axis=1)
+    values = np.column_stack([numbers(table[name], path) for name in chosen])
+    return pd.DataFrame(values, table.index, list(names or chosen))
+
+
+def _holds_text(column: pd.Series) -> bool:
+    """A column with a few spoilt cells does not: `numbers` then names them."""
+    if column.dtype != object:
+        return False
+    sample = column.iloc[:: max(1, len(column) // _SAMPLED_ROWS)].to_numpy()
+    return bool(_is_text(sample).sum() > _is_number(sample).sum())
+
+
+def read_rows(path: Path, header: bool | None, rows: int | None, account: Account) -> Matrix:
+    """The rows of a `.npy` file, as numbers, or of a table that is mostly numbers, as typed.
+
+    Parameters
+    ----------
+    header
+        Whether a first row of whole numbers names the columns. By default that is worked out, or refused.
+    rows
+        How many rows are expected, where that is known.
+    account
+        Receives the count of rows, and what is left out.
+    """
     if path.suffix.lower() == ".npy":
         values = read_array(path)
         if values.ndim != 2:
             raise UnshallowError(f"{path} must have two axes; it has shape {values.shape}.")
-        table, header = pd.DataFrame(np.asarray(values, float)), None
-    else:
-        table, header = _from_text(path)
-    if header is None:
-        if names and len(names) != table.shape[1]:
-            raise UnshallowError(
-                f"{path} has {table.shape[1]} columns and no header, but {len(names)} names are given for them."
-            )
-        return table.set_axis(list(names or map(str, range(1, table.shape[1] + 1))), axis=1)
-    if not names:
-        return table
-    if missing := [name for name in names if not first_of([name], header)]:
-        raise UnshallowError(f"{path} has no column {missing[0]!r}. {suggest(missing[0], header)}")
-    return table[[name if name in header else first_of([name], header) for name in names]].set_axis(list(names), axis=1)
+        account.file, account.rows, account.place = str(path), len(values), "row"
+        names = [str(number) for number in range(1, values.shape[1] + 1)]
+        return Matrix(pd.DataFrame(values, range(1, len(values) + 1), names, copy=False), False)
+    cells = read_cells(path, _rate_numbers, spaces=True, midway=True)
+    if cells is None:
+        raise UnshallowError(f"{path} holds no row of numbers. {first_line(path)}")
+    comments = (cells.table[0] == "#") | cells.table[0].str.startswith("# ")
+    cells = replace(cells, table=cells.table[~comments])
+    line, named = _find_start(cells, header, rows)
+    _refuse_lone_decimal_commas(cells, named)
+    table = under_header(cells, line, account) if named else without_header(cells, line, account)
+    above = line if named else line - 1
+    if rows and 0 < len(table) < rows == table.index[-1] - above:  # a row with every value missing looks blank
+        table, account.rows = table.reindex(range(above + 1, above + 1 + rows), fill_value=""), rows
+    return Matrix(table, named)
 
 
-def _from_text(path: Path) -> tuple[pd.DataFrame, list[str] | None]:
-    numbered = enumerate(read_text(path).split("\n"), 1)
-    lines = {number: line for number, line in numbered if line.strip(" \t,;") and not line.startswith(("# ", "```"))}
-    if not lines:
-        raise UnshallowError(f"{path} is empty.")
-    separator = _separator(list(lines.values())[len(lines) // 2])
-    header, body = _header_and_body({number: _cells(line, separator) for number, line in lines.items()}, path)
-    width = len(header) if header else max(map(len, body.values()))
-    if separator == "," and width == 2 and not header and not any("." in lines[number] for number in body):
-        raise UnshallowError(f"{path}: a row may be two numbers, or one with a decimal comma. Use decimal points.")
-    for number, row in body.items():
-        if len(row) > width or (len(row) < width and separator == " "):
-            raise UnshallowError(f"{path}, line {number}: {len(row)} fields, where {width} are expected.")
-    names = header or [f"column {i + 1}" for i in range(width)]
-    text = pd.DataFrame([row + [""] * (width - len(row)) for row in body.values()], list(body), dtype=object)
-    labels = [not _count_numbers(text[at]) and not text[at].str.lower().isin(MISSING).all() for at in text]
-    kept = [at for at, name in enumerate(names) if plain(name) not in _NOT_DATA and not labels[at]]
-    if not kept:
-        raise UnshallowError(f"{path} holds no column of data.")
-    values = np.column_stack([numbers(text[at].rename(names[at]), path) for at in kept])
-    return pd.DataFrame(values, columns=[names[at] for at in kept]), header and [names[at] for at in kept]
+def _find_start(cells: Cells, header: bool | None, rows: int | None) -> tuple[int, bool]:
+    """The line of the header and True, or else that of the first row and False.
+
+    Mistaking a header for a row, or the reverse, would shift every volume by one.
+    """
+    table = cells.table
+    sample = table.iloc[len(table) // 2 :: max(1, len(table) // (2 * _SAMPLED_ROWS))].to_numpy()
+    numeric = _is_number(sample).sum(axis=0) > _is_text(sample).sum(axis=0)
+    top = table.iloc[:_SAMPLED_ROWS, numeric]
+    is_row = (top != "").any(axis=1) & ~_is_text(top.to_numpy()).any(axis=1)
+    if not numeric.any():
+        raise UnshallowError(f"{cells.path} holds no column of numbers.")
+    above = top.loc[: is_row.idxmax() - 1] if is_row.any() else top
+    # A title is one cell; or in a file of spaces, fewer or more than there are columns. Row labels may go unnamed.
+    filled, width = (table.loc[above.index] != "").sum(axis=1), (sample != "").any(axis=0).sum()
+    spaced = cells.separator == SPACES
+    fits = filled.isin([width - 1, width]) if spaced else filled > 0
+    wide_enough = (filled > 1) | (width == 1) | (table.loc[above.index, 0] == "")
+    headers = above.index[fits & wide_enough & _is_text(above.to_numpy()).any(axis=1)]
+    if len(headers) and header is not False:
+        _check_header(cells, above.loc[headers], header)
+        return headers[-1], True
+    if not is_row.any():
+        raise UnshallowError(f"{cells.path} holds no row of numbers in its first {_SAMPLED_ROWS} lines.")
+    line = is_row.idxmax()
+    return line, _names_columns(cells, line, numeric, rows) if header is None else header
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return split_line(line.strip() if separator == " " else line.rstrip("\t;, "), separator)
+def _check_header(cells: Cells, headers: pd.DataFrame, header: bool | None) -> None:
+    line, names = headers.index[-1], headers.iloc[-1]
+    if len(headers) > 1 and headers.shape[1] > 1 and (headers.iloc[-2] != "").all():
+        raise UnshallowError(f"{cells.path}, line {line}: a second row of text under the header. Remove it.")
+    codes = names[_is_number(names.to_numpy())]
+    if header is None and len(codes) and not (len(codes) > 1 and _could_be_names(codes)):
+        raise UnshallowError(
+            f"{cells.path}, line {line}: text beside numbers. If this is the header, set `header` to true."
+        )
 
 
-def _count_numbers(cells: Iterable[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+def _names_columns(cells: Cells, line: int, numeric: np.ndarray, rows: int | None) -> bool:
+    """Whether a first row of numbers is a header, as an atlas's codes or pandas' default names are."""
+    first, rest = cells.table.loc[line], cells.table.loc[line + 1 :]
+    if not _could_be_names(first[numeric & (first != "")]) or rest.empty:
+        return False
+    whole = _matches(_WHOLE, rest.iloc[:1000, numeric & (first != "")].to_numpy(), ignoring="-")
+    fractions_follow = whole.shape[1] > 1 and not whole.all(axis=1).any() and (whole.mean(axis=0) < 0.5).all()
+    labels_rows = first[0] == "" and (rest[0] != "").all()
+    if fractions_follow or labels_rows or rows == len(rest):
+        return True
+    if rows is not None:
+        return False
+    raise UnshallowError(
+        f"{cells.path}, line {line}: the whole numbers {listing(first[first != ''])} may be the columns' names or "
+        "the first row. Set `header` to true or false."
+    )
 
 
-def _separator(line: str) -> str:
-    """A decimal comma splits into numbers too, so the comma is the separator only if nothing else is."""
-    for separator in "\t; ,":
-        if _count_numbers(cells := _cells(line, separator)) > 1 and not cells[0].endswith(","):
-            return separator
-    return next((separator for separator in "\t;," if separator in line), "\t")
+def _could_be_names(cells: pd.Series) -> bool:
+    return len(cells) > 0 and cells.is_unique and bool(_matches(_WHOLE, cells.to_numpy()).all())
 
 
-def _header_and_body(rows: dict[int, list[str]], path: Path) -> tuple[list[str] | None, dict[int, list[str]]]:
-    """Mistaking a header for data, or the reverse, would shift every volume by one."""
-    width = max(len(row) for row in list(rows.values())[len(rows) // 2 :])
-    usual = max(_count_numbers(row) for row in list(rows.values())[len(rows) // 2 :])
+def _refuse_lone_decimal_commas(cells: Cells, named: bool) -> None:
+    pairs = cells.separator == "," and cells.table.shape[1] == 2
+    if pairs and not named and not any("." in cell for cell in cells.table.to_numpy().flat):
+        raise UnshallowError(
+            f"{cells.path}: a row may be two numbers, or one with a comma in it. Use decimal points, and no thousands "
+            "separators; or give two columns a header."
+        )
 
-    def is_data(row: list[str]) -> bool:
-        return 2 * _count_numbers(row) >= max(usual, 1) or all(cell.lower() in MISSING for cell in row)
 
-    body = dict(dropwhile(lambda item: not is_data(item[1]), rows.items()))
-    above = [(number, row) for number, row in rows.items() if number not in body]
-    if not body:
-        raise UnshallowError(f"{path} holds no row of numbers.")
-    first, *rest = body.values()
-    codes = [int(cell) for cell in first if cell.isascii() and cell.isdigit()]
-    fractional = any(not cell.lstrip("-").isdigit() for row in rest[:20] for cell in row)
-    if not above and len(codes) == sum(map(bool, first)) > 1 and codes == sorted(set(codes)) and fractional:
-        above.append((min(body), body.pop(min(body))))  # columns named by number, as an atlas's are
-    headers = [row for _, row in above if len(row) > 1 or width == 1]
-    if len(headers) > 1 and len(headers[-2]) == width > 1 and all(headers[-2]):
-        raise UnshallowError(f"{path}, line {above[-1][0]}: a second row of text under the header. Remove it.")
-    return headers[-1] if headers else None, body
+def _rate_numbers(row: list[str]) -> float:
+    """The count of numbers times their share: a decimal comma cuts a row into more numbers, but not cleanly."""
+    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) ** 2 / max(1, len(row))
+
+
+def _matches(pattern: re.Pattern[str], cells: np.ndarray, ignoring: str = "") -> np.ndarray:
+    found = [bool(pattern.fullmatch(cell.lstrip(ignoring))) for cell in cells.flat]
+    return np.array(found, bool).reshape(cells.shape)
+
+
+def _is_number(cells: np.ndarray) -> np.ndarray:
+    return _matches(_NUMBER, cells)
+
+
+def _is_text(cells: np.ndarray) -> np.ndarray:
+    missing = np.array([cell.lower() in MISSING for cell in cells.flat], bool).reshape(cells.shape)
+    return ~missing & ~_is_number(cells)
 
 
 def read_features(path: Path, words: int) -> np.ndarray:
     """A user's features (word, dim)."""
-    values = read_array(path) if path.suffix.lower() == ".npy" else read_matrix(path).to_numpy()
+    account = Account()
+    if path.suffix.lower() == ".npy":
+        values = read_array(path)
+    else:
+        values = chosen_columns(read_rows(path, None, words, account), None, account).to_numpy()
     if values.ndim != 2 or len(values) != words:
         raise UnshallowError(f"{path} must have a row for each of the {words:,} words; it has shape {values.shape}.")
     if not (finite := np.isfinite(values).all(1)).all():

@@ -1,11 +1,13 @@
 """Text to tokens, and tokens to words."""
 
 from collections.abc import Sequence
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from unshallow.errors import UnshallowError
+from unshallow.io.text import with_spaces
 
 
 class Tokenizer:
@@ -33,14 +35,24 @@ class Tokenizer:
     def words(self, words: Sequence[str]) -> tuple[list[int], np.ndarray]:
         """The running text's tokens after the separator, and the index of the word that owns each.
 
-        Every word follows a space, the first too, so that a word is spelt the same wherever it stands.
+        Every word follows a space, the first too, so that a word is spelt the same wherever it stands. In scripts
+        without spaces, such as Chinese, there is none; a token is then kept from reaching into the next word.
         """
-        encoded = self._encode(["".join(f" {word}" for word in words)], offsets=True)
-        word_ends = np.cumsum([len(word) + 1 for word in words])
-        spans = np.array(encoded["offset_mapping"][0]).reshape(-1, 2)
-        # By a token's last character: a bare space, whose span may be empty, joins the word after it.
-        last_characters = np.maximum(spans[:, 1] - 1, spans[:, 0])
-        owners = np.searchsorted(word_ends, last_characters, side="right").clip(max=len(words) - 1)
+        written = with_spaces(words)
+        starts = [at for at, word in enumerate(written) if at == 0 or not word.startswith(" ")]
+        stretches = [written[start:stop] for start, stop in pairwise([*starts, len(words)])]
+        # SentencePiece puts a space before any text. A line break takes that space, and is dropped with it.
+        leads = ["" if stretch[0].startswith(" ") else "\n" for stretch in stretches]
+        encoded = self._encode([lead + "".join(own) for lead, own in zip(leads, stretches, strict=True)], offsets=True)
+        ids, owners = [self.separator], []
+        for at, stretch in enumerate(stretches):
+            spans = np.array(encoded["offset_mapping"][at]).reshape(-1, 2) - len(leads[at])
+            # By a token's last character: a bare space, whose span may be empty, joins the word after it.
+            last_characters = np.maximum(spans[:, 1] - 1, spans[:, 0])
+            word_ends = np.cumsum([len(word) for word in stretch])
+            own = np.searchsorted(word_ends, last_characters, side="right").clip(max=len(stretch) - 1)
+            ids += compress(encoded["input_ids"][at], last_characters >= 0)
+            owners += (starts[at] + own[last_characters >= 0]).tolist()
         if len(orphans := np.setdiff1d(np.arange(len(words)), owners)):
             raise UnshallowError(f"word {orphans[0] + 1} ({words[orphans[0]]!r}) has no token in this model.")
-        return [self.separator, *encoded["input_ids"][0]], owners
+        return ids, np.array(owners)

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError
+from unshallow.io.text import UNSPACED
 
 FOLDS = 5
 BAG_OF_WORDS_LIMIT = 0.6  # a BLiMP paradigm that words alone solve better than this is dropped
+# scikit-learn's default, two letters or more; but in a script without spaces, each character.
+_WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}"
 
 
 def probe_folds(labels: np.ndarray, groups: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -26,7 +29,7 @@ def bag_of_words_accuracy(sentences: list[str], labels: np.ndarray, folds: np.nd
     from threadpoolctl import threadpool_limits
 
     try:
-        counts = CountVectorizer().fit_transform(sentences)
+        counts = CountVectorizer(token_pattern=_WORD).fit_transform(sentences)
     except ValueError:  # no word of two letters or more
         return float(max(labels.mean(), 1 - labels.mean()))
     right = 0

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming, listing
-from unshallow.io.tables import first_of, read_table
-from unshallow.io.text import parse_json, read_text
+from unshallow.io.tables import first_of, read_table, usual_column
+from unshallow.io.text import UNSPACED, parse_json, read_text, suffix_of
 
 _MATCH = 8  # this many words in a row are a quotation, not a common phrase
 _TEXT_COLUMNS = ("line_text", "utterance", "text", "sentence")
+# With the space before it. In a script without spaces, each character counts as a word.
+_WORD = re.compile(rf"\s*(?:[{UNSPACED}]|[^\s{UNSPACED}]+)")
 
 
 def read_corpus(paths: Iterable[Path], episodes: Sequence[int] | None = None) -> list[str]:
@@ -31,7 +33,7 @@ def read_corpus(paths: Iterable[Path], episodes: Sequence[int] | None = None) ->
 
 
 def _texts(path: Path) -> Iterator[tuple[int | None, str]]:
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if suffix == ".nlp":
         with blaming(path):
             table = pd.read_csv(io.StringIO(read_text(path)), sep="|", dtype=str, na_filter=False, quoting=3)
@@ -43,10 +45,10 @@ def _texts(path: Path) -> Iterator[tuple[int | None, str]]:
                 yield _episode(name), " ".join(turn["utterance"] for turn in turns)
         except (AttributeError, KeyError, TypeError):
             raise UnshallowError(f"{path}: expected episodes, each a list of turns with an 'utterance'.") from None
-    elif suffix in (".csv", ".tsv"):
+    elif suffix in (".csv", ".tsv", ".xlsx"):
         table = read_table(path, lambda names: first_of(_TEXT_COLUMNS, names), "a column 'text' or 'line_text'")
         by = first_of(["episode_id", "episode"], table.columns)
-        lines = table[first_of(_TEXT_COLUMNS, table.columns)]
+        lines = table[usual_column(_TEXT_COLUMNS, table.columns, path, "Rename one.")]
         for name, text in lines.groupby(table[by] if by else np.full(len(table), ""), sort=False):
             yield _episode(name), " ".join(text)
     else:
@@ -67,16 +69,16 @@ def without_passages(texts: Sequence[str], stimuli: Iterable[Sequence[str]]) -> 
             spellings, places = zip(*pieces[start : start + _MATCH], strict=True)
             yield spellings, places[0], places[-1] + 1
 
-    heard = {run for words in stimuli for run, _, _ in runs(words)}
+    heard = {run for words in stimuli for run, _, _ in runs(_WORD.findall(" ".join(words)))}
     if not heard:
         return list(texts), 0
     kept, removed = [], 0
-    for words in map(str.split, texts):
+    for words in map(_WORD.findall, texts):
         start = 0
         for run, first, stop in runs(words):
             if run in heard:
-                kept.append(" ".join(words[start:first]))
+                kept.append("".join(words[start:first]).strip())
                 removed += stop - max(start, first)
                 start = stop
-        kept.append(" ".join(words[start:]))
+        kept.append("".join(words[start:]).strip())
     return [text for text in kept if text], removed

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from unshallow.settings.base import AnyCase, Label, Place, Section
+
+Role = Literal["word", "onset", "offset", "duration", "sentence", "sentence_text", "syllables"]
 
 
 class RecordingSettings(Section):
@@ -17,9 +19,9 @@ class RecordingSettings(Section):
     task: str | None = None
     offset: float | dict[str, float] = 0.0
     partial: bool = False
-    columns: dict[Literal["word", "onset", "offset", "sentence", "syllables"], str] = {}
+    columns: dict[Role, str | PositiveInt] = {}
     tier: str | None = None
-    time_unit: Annotated[Literal["s", "ms"] | None, AnyCase] = None
+    time_unit: Annotated[Literal["s", "cs", "ms", "us"] | PositiveFloat | None, AnyCase] = None
     features: dict[str, Place] = {}
     channels: list[Label] | None = None
     channel_types: list[Annotated[str, AnyCase]] | None = None

@@ -1,240 +1,232 @@
-"""Reading word timings from tables, TextGrids and aligners' JSON."""
+"""Reading the words of a stimulus, with their times, from any of the usual formats."""
 
-import ast
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from unshallow.errors import UnshallowError, blaming, listing, refuse_past, suggest
-from unshallow.io.tables import first_of, numbers, plain, read_table
-from unshallow.io.text import MAX_TEXT_BYTES, parse_json, read_text
+from unshallow.errors import UnshallowError, listing, refuse_past
+from unshallow.io.accounts import Account
+from unshallow.io.tables import RowFilter, key_index, labels, named_column, numbers, select_rows, sort_rows
+from unshallow.io.text import suffix_of
+from unshallow.stimulus.reading import non_words, sentence_texts, text_order, times
+from unshallow.stimulus.reading.options import USUAL_NAMES, WordOptions
+from unshallow.stimulus.reading.textgrids import read_textgrid
+from unshallow.stimulus.reading.transcripts import read_transcript
+from unshallow.stimulus.reading.word_tables import read_word_table
 
 MAX_WORDS = 500_000
-MAX_WORD_LENGTH = 200
-_UNITS = ("", "_s", "_sec", "_secs", "_seconds", "_ms", "_msec", "_milliseconds")
-_TIMES = {
-    "onset": (
-        "onset",
-        "word_onset",
-        "start",
-        "word_start",
-        "start_time",
-        "starttime",
-        "onset_time",
-        "onsets",
-        "begin",
-        "tmin",
-        "xmin",
-        "time",
-    ),
-    "offset": (
-        "offset",
-        "word_offset",
-        "end",
-        "word_end",
-        "end_time",
-        "endtime",
-        "offset_time",
-        "offsets",
-        "stop",
-        "tmax",
-        "xmax",
-    ),
-    "duration": ("duration", "word_duration", "dur"),
-}
-COLUMNS = {
-    "word": ("word", "words", "token", "text", "transcript", "label", "value", "stimulus"),
-    **{role: tuple(name + unit for name in names for unit in _UNITS) for role, names in _TIMES.items()},
-    "sentence": ("sentence", "sentence_id", "sent_id", "sentence_number", "sentence_idx", "sentence_index"),
-    "syllables": ("syllables", "n_syllables", "syllable_count", "nsyl"),
-}
-_PAUSE = re.compile(r"|sp|sil|spn|silence_|<(sp|sil|eps|p:?|pause)>|\{\w+\}|#", re.IGNORECASE)
-_RESTART = 30.0  # seconds; overlapping speakers step back by far less
+COLUMNS = USUAL_NAMES
+
+Roles = dict[str, str]  # the file's column for `word`, `onset` and so on, where it has one
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A file's words in text order, and what is needed to join another table to them.
+
+    Attributes
+    ----------
+    table
+        What `read_words` returns.
+    source
+        The file's own cells for each word. A word that was filled in from its sentence's text has none.
+    file_rows
+        (word,): each word's place among the file's rows, from 0, or -1 if it was filled in.
+    """
+
+    table: pd.DataFrame
+    source: pd.DataFrame
+    file_rows: np.ndarray
+    rows_in_file: int
+    options: WordOptions
+    account: Account
+
+    def stories(self) -> dict[str, "Words"]:
+        """The words of each label in the `story` column, or all of them under "" if there is no such column."""
+        if "story" not in self.table:
+            return {"": self}
+        places = self.table.groupby(labels(self.table.story), sort=False).indices
+        return {str(story): self._part(rows) for story, rows in places.items()}
+
+    def _part(self, rows: np.ndarray) -> "Words":
+        table = self.table.iloc[rows].reset_index(drop=True)
+        return replace(self, table=table, source=self.source.iloc[rows], file_rows=self.file_rows[rows])
 
 
 def read_words(
     path: str | Path,
     *,
-    columns: Mapping[Any, str] | None = None,
+    columns: Mapping[Any, str | int] | None = None,
     tier: str | None = None,
-    time_unit: str | None = None,
+    time_unit: str | float | None = None,
     timed: bool = True,
+    rows: RowFilter | None = None,
+    order: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """`word`, `onset` and `offset` in seconds, in text order, followed by a table's other columns.
+    """Read a stimulus's words and their times from a table, a TextGrid or an aligner's output.
 
-    A word without times has NaN. `columns` names unusual columns, as in `{"onset": "t0"}`, and
-    `tier` a TextGrid's tier. With `timed=False` no times are needed, and none are read.
+    Parameters
+    ----------
+    path
+        A file in any of the formats that `docs/inputs.md` lists.
+    columns
+        The columns for `word`, `onset`, `offset`, `duration`, `sentence`, `sentence_text`, `syllables`, `story` or
+        `participant`, where their names are unusual. In a file without a header, their numbers from 1.
+    tier
+        A TextGrid's tier. By default, every tier named `words`.
+    time_unit
+        "s", "cs", "ms", "us", or the length of one unit in seconds. A unit in a column's name comes first.
+    timed
+        If False, no times are needed and none are read.
+    rows
+        Read only the rows in which each of these columns has this value, or one of these values.
+    order
+        The columns that sort the rows into text order. An empty list says that they are in order as they stand.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each word, in text order: `word`, `onset` and `offset` in seconds (NaN where unknown), and then the
+        file's other columns. `attrs["rows"]` is the number of rows in the file, `attrs["left_out"]` counts those that
+        are no word by their reason, and `attrs["notes"]` lists whatever else was done.
+
+    Examples
+    --------
+    >>> words = read_words("story.csv", columns={"onset": "t0"}, time_unit="ms", rows={"section": 2})
     """
-    path = Path(path)
-    if time_unit not in (None, "s", "ms"):
-        raise UnshallowError(f"time_unit {time_unit!r} is unknown. The choices are: s, ms.")
-    if path.suffix.lower() == ".textgrid":
-        words, place = _from_textgrid(path, tier), "word"
-    elif path.suffix.lower() == ".json":
-        words, place = _from_json(path), "word"
+    order = [order] if isinstance(order, str) else order
+    words = load_words(Path(path), WordOptions(columns or {}, tier, time_unit, timed, rows or {}, order))
+    entries = words.account.entries
+    words.table.attrs = {
+        "rows": words.account.rows,
+        "left_out": {entry.reason: entry.number for entry in entries if entry.action == "rows left out"},
+        "notes": [str(entry) for entry in entries if entry.action != "rows left out"],
+    }
+    return words.table
+
+
+def load_words(path: Path, options: WordOptions) -> Words:
+    """Read the file's format into a table of strings, keep the rows that are words, sort them and check them."""
+    account, text = Account(), ""
+    if suffix_of(path) == ".textgrid":
+        whole = read_textgrid(path, options.tier, account)
+    elif suffix_of(path) in (".json", ".jsonl"):
+        whole, text = read_transcript(path, options, account)
     else:
-        words, place = _from_table(path, columns or {}, timed, time_unit), "line"
-    words = words[words.word != ""]
-    if words.empty:
-        raise UnshallowError(f"{path} holds no words.")
-    refuse_past(MAX_WORDS, len(words), f"{path}: words")
-    lengths = words.word.str.len()
-    refuse_past(MAX_WORD_LENGTH, lengths.max(), f"{path}, {place} {lengths.idxmax()}: characters in one word")
-    if time_unit == "ms":
-        words = words.assign(onset=words.onset / 1000, offset=words.offset / 1000)
-    if timed:
-        _check_times(words, f"{path}, {place}", trust_unit=time_unit is not None)
-    return words.reset_index(drop=True)
+        whole = read_word_table(path, options, account)
+    source = select_rows(whole, options.rows, account)
+    source = non_words.word_rows(source, _roles(source, options, account)["word"], options, account)
+    source = _once_each_in_order(source, options, account)
+    refuse_past(MAX_WORDS, len(source), f"{path}: words")
+    roles = _roles(source, options, account)
+    table = _with_roles(source, roles, options, account)
+    if text:
+        table["word"] = sentence_texts.punctuate(table.word, pd.Series(text, table.index, object), account)
+    if options.timed:
+        table = _checked_by_times(table, source, roles, options, account)
+    else:
+        table = _checked_without_times(table, source, roles, options, account)
+    file_rows = whole.index.get_indexer(table.index)
+    return Words(table.reset_index(drop=True), source.reindex(table.index), file_rows, len(whole), options, account)
 
 
-def _check_times(words: pd.DataFrame, place: str, trust_unit: bool) -> None:
-    timed = words[words.onset.notna()]
-    if timed.empty:
-        raise UnshallowError(f"{place} {words.index[0]} onwards: no word has an onset.")
-    durations, steps = timed.offset - timed.onset, timed.onset.diff()
-    pace = durations.median() if durations.gt(0).any() else steps.median() if len(timed) > 1 else 0
-    if not trust_unit and pace > 15:
+def _roles(source: pd.DataFrame, options: WordOptions, account: Account) -> Roles:
+    merged_away = {"participant"} if not options.might_have("participant", source.columns) else set()
+    found = {role: options.column(role, source, account.file) for role in USUAL_NAMES if role not in merged_away}
+    if not found["word"]:
         raise UnshallowError(
-            f"{place} {timed.index[0]} onwards: a typical word would take {pace:.0f} s, so the times look like "
-            'milliseconds. Set time_unit to "ms" (or to "s", if they are seconds).'
+            f"{account.file} has no column 'word'; it has {listing(source.columns, 12)}. Name one in `columns`."
         )
-    if (durations < -1e-6).mean() > 0.1:  # real annotations have a few such slips; many mean a wrong column
-        at = durations.idxmin()
-        raise UnshallowError(
-            f"{place} {at}: {timed.word[at]!r} ends ({timed.offset[at]:g}) before it begins ({timed.onset[at]:g})."
-        )
-    if (
-        len(timed) > 3
-        and timed.word.iloc[-1].lower() in ("total", "sum")
-        and np.isclose(timed.onset.iloc[-1], timed.onset.iloc[:-1].sum())
-    ):
-        raise UnshallowError(f"{place} {timed.index[-1]}: a row of totals is no word. Remove it.")
-    if (steps < -_RESTART).any():
-        at = steps.idxmin()
-        raise UnshallowError(
-            f"{place} {at}: the onset steps back {-steps[at]:g} s at {timed.word[at]!r}. "
-            "Rows must be in text order, with one story in a file, and no thousands separators."
-        )
+    return {role: name for role, name in found.items() if name}
 
 
-def _from_table(path: Path, named: Mapping[str, str], timed: bool, time_unit: str | None) -> pd.DataFrame:
-    if unknown := set(named) - set(COLUMNS):
-        raise UnshallowError(f"columns: {min(unknown)!r} is unknown. {suggest(min(unknown), COLUMNS)}")
-
-    def find(role: str, names: Iterable[str]) -> str | None:
-        return first_of([named[role]] if role in named else COLUMNS[role], names)
-
-    def is_header(names: list[str]) -> object:
-        return (find("word", names) or first_of(["trial_type"], names)) and (not timed or find("onset", names))
-
-    wanted = " and ".join(f"a column {named.get(role, role)!r}" for role in ["word", "onset"][: 1 + timed])
-    table = read_table(path, is_header, f"{wanted} (other names can be given in `columns`)")
-    refuse_past(10 * MAX_WORDS, len(table), f"{path}: rows")
-    table = _word_rows(table, find("word", table.columns))
-    found = {role: find(role, table.columns) for role in COLUMNS}
-    if missing := [named.get(role, role) for role in {"word", *named} if not found[role]]:
-        raise UnshallowError(
-            f"{path} has no column {missing[0]!r}; it has {listing(table.columns, 12)}. Name one in `columns`."
-        )
-
-    def seconds(role: str) -> np.ndarray:
-        if not timed or not (name := found[role]):
-            return np.full(len(table), np.nan)
-        in_ms = time_unit != "ms" and re.search(r"(\b|_)(ms|msec|milliseconds)\b", name.lower())
-        return numbers(table[name], path) / (1000 if in_ms else 1)
-
-    onsets = seconds("onset")
-    offsets = seconds("offset") if found["offset"] else onsets + seconds("duration")
-    words = pd.DataFrame({"word": table[found["word"]], "onset": onsets, "offset": offsets})
-    roles = {name: role for role, name in found.items()}
-    for name in table.columns:
-        if (role := roles.get(name, name)) not in (*words.columns, "duration"):
-            words[role] = table[name]
-            if role != "sentence":
-                with suppress(UnshallowError):  # a column of labels stays text
-                    words[role] = numbers(table[name], path)
-    return words
+def _once_each_in_order(source: pd.DataFrame, options: WordOptions, account: Account) -> pd.DataFrame:
+    roles = _roles(source, options, account)
+    story = [roles["story"]] if "story" in roles else []
+    if "participant" in roles and source[roles["participant"]].nunique() > 1:
+        if not (keys := options.keys or options.order):
+            raise UnshallowError(
+                f"{account.file} holds several participants in {roles['participant']!r}, and so each word several "
+                'times. Set `order` to the columns that place a word in the text, as in order = ["item", "position"].'
+            )
+        keys = key_index(source, list(dict.fromkeys([*story, *keys])), account.file)
+        source = non_words.one_row_for_each_key(source, roles["word"], keys, account)
+    if options.order:
+        source = sort_rows(source, [*story, *options.order], account)
+    clock = [roles[role] for role in ("onset", "offset", "duration") if role in roles and roles[role] in source]
+    return non_words.one_row_for_each_token(source, roles["word"], clock if "onset" in roles else [], account)
 
 
-def _word_rows(table: pd.DataFrame, word_column: str | None) -> pd.DataFrame:
-    """Drop the sounds, phonemes and other events that share a table with the words."""
-    kinds = [name for name in table.columns if plain(name) in ("trial_type", "kind", "type", "event_type", "tier")]
-    if kinds and not word_column and len(table) and table[kinds[0]].str.startswith("{").all():
-        with suppress(ValueError, SyntaxError, TypeError):  # MNE users keep a dictionary in the event's name
-            fields = pd.DataFrame(map(ast.literal_eval, table[kinds[0]]), index=table.index).fillna("").astype(str)
-            return _word_rows(table.drop(columns=kinds[0]).combine_first(fields), "word")
-    for name in kinds:
-        labels = table[name].str.lower()
-        for is_word in (labels.isin(["word", "words"]), labels.str.contains(r"(?:^|[\W_])words?(?:$|[\W_])")):
-            if name != word_column and is_word.any():
-                return table[is_word]
-        if name != word_column:
-            table = table[
-                ~labels.isin(["sound", "audio", "phoneme", "phonemes", "phone", "phones", "sentence", "fixation"])
-            ]
-    if word_column in table and first_of(["duration"], table.columns):
-        return table[table[word_column] != "n/a"]  # BIDS's mark for an empty cell
+def _with_roles(source: pd.DataFrame, roles: Roles, options: WordOptions, account: Account) -> pd.DataFrame:
+    """The columns that have a role, under its name, and then the others: as numbers, unless they hold labels."""
+    clock = {}
+    for role in ("onset", "offset", "duration"):
+        known = options.timed and role in roles
+        clock[role] = times.seconds(source[roles[role]], options.time_unit, account) if known else np.nan
+    offset = clock["offset"] if "offset" in roles else np.round(clock["onset"] + clock["duration"], 9)
+    columns = {"word": source[roles["word"]], "onset": clock["onset"], "offset": offset}
+    columns |= {role: source[roles[role]] for role in ("sentence", "story") if role in roles}
+    others = {role: roles[role] for role in ("syllables", "duration") if role in roles}
+    if options.timed:
+        others.pop("duration", None)
+    taken = [roles.get(role) for role in ("word", "onset", "offset")] + [roles.get("duration")] * options.timed
+    others |= {name: name for name in source if name not in (*taken, *columns, *others)}
+    for name, own in others.items():
+        columns[name] = source[own]
+        with suppress(UnshallowError):
+            columns[name] = numbers(source[own], account.file)
+    if unusual := [f"{role} from {name!r}" for role, name in roles.items() if role in columns and name != role]:
+        account.note("columns: " + ", ".join(unusual))
+    return pd.DataFrame(columns, source.index)
+
+
+def _sentence_texts(source: pd.DataFrame, roles: Roles, options: WordOptions) -> pd.Series | None:
+    if "sentence_text" not in roles:
+        return None
+    texts = source[roles["sentence_text"]]
+    named = "sentence_text" in options.columns
+    return texts if named or sentence_texts.holds_sentences(texts, source[roles["word"]]) else None
+
+
+def _checked_by_times(
+    table: pd.DataFrame, source: pd.DataFrame, roles: Roles, options: WordOptions, account: Account
+) -> pd.DataFrame:
+    stories = labels(table.story) if "story" in table else np.zeros(len(table))
+    for _, story in table.groupby(stories, sort=False):
+        times.check_times(story, source, options, account)
+    if (texts := _sentence_texts(source, roles, options)) is not None:
+        table["word"] = sentence_texts.punctuate(table.word, texts, account)
     return table
 
 
-def _from_textgrid(path: Path, wanted: str | None) -> pd.DataFrame:
-    from praatio import textgrid
+def _checked_without_times(
+    table: pd.DataFrame, source: pd.DataFrame, roles: Roles, options: WordOptions, account: Account
+) -> pd.DataFrame:
+    texts = _sentence_texts(source, roles, options)
+    if texts is not None and "sentence" not in table:
+        table["sentence"] = texts
+    if "sentence" in table:
+        text_order.check_sentences_whole(table, account)
+    if options.order is None:
+        text_order.check_text_order(source, roles["word"], roles.get("onset"), account)
+    elif options.order:
+        _refuse_ties(source, [*filter(None, [roles.get("story")]), *options.order], account)
+    if texts is None:
+        return table
+    numberings = text_order.word_numbers(source, [named_column(name, source, "") for name in options.order or []])
+    return sentence_texts.complete_sentences(table, texts, list(numberings.values()), account)
 
-    with blaming(path):
-        refuse_past(MAX_TEXT_BYTES, path.stat().st_size, f"{path}: size in bytes")
-        if not path.stat().st_size:
-            raise UnshallowError(f"{path} is empty.")
-        grid = textgrid.openTextgrid(str(path), True, reportingMode="silence", duplicateNamesMode="rename")
-    tiers = {tier.name: tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)}
-    if wanted:
-        chosen = [name for name in tiers if name == wanted]
-    else:  # an aligner writes a word tier for each speaker
-        chosen = [name for name in tiers if re.search(r"(^|[\W_])words?\W*$|^ort\b", name, re.IGNORECASE)]
-        chosen = chosen or (list(tiers) if len(tiers) == 1 and "phon" not in min(tiers).lower() else [])
-    if not chosen:
+
+def _refuse_ties(source: pd.DataFrame, order: list[str], account: Account) -> None:
+    """Rows that `order` does not tell apart would keep the file's order, whatever that is."""
+    if (tied := key_index(source, order, account.file).duplicated()).any():
         raise UnshallowError(
-            f"{path} has no tier named {wanted or 'words'!r}. Set `tier` to one of: {listing(map(repr, tiers), 12)}."
+            f"{account.at(source.index[tied.argmax()])}: another row has the same {listing(order)}, so `order` does "
+            "not give each word a place. Add the column that numbers the words. If there is a row for each person and "
+            'word, name that column, as in columns = {participant = "reader"}.'
         )
-    for name in chosen:
-        if not tiers[name].entries or tiers[name].entries[-1].end < tiers[name].maxTimestamp - _RESTART:
-            raise UnshallowError(f"{path}: tier {name!r} stops well before its stated end. Is the file cut off?")
-    rows = sorted(
-        {(start, end, " ".join(label.split())) for name in chosen for start, end, label in tiers[name].entries}
-    )
-    return _numbered([(label, start, end) for start, end, label in rows if not _PAUSE.fullmatch(label)])
-
-
-def _from_json(path: Path) -> pd.DataFrame:
-    content = parse_json(read_text(path), path)
-    try:
-        if isinstance(content, list):
-            entries = content
-        elif not (entries := content.get("word_segments") or content.get("words") or content.get("chunks")):
-            entries = [word for segment in content["segments"] for word in segment["words"]]
-        rows = [
-            (
-                entry["word"] if "word" in entry else entry["text"],
-                *entry.get("timestamp", (entry.get("start"), entry.get("end"))),
-            )
-            for entry in entries
-            if entry.get("case") != "not-found-in-transcript"  # Gentle's mark for a sound between words
-        ]
-        words = _numbered([(word.strip(), onset, offset) for word, onset, offset in rows])
-    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
-        raise UnshallowError(
-            f"{path}: expected words with 'start' and 'end' as Whisper (with word_timestamps), WhisperX and "
-            f"Gentle write them ({type(error).__name__}: {error})."
-        ) from None
-    if np.isinf(words[["onset", "offset"]].to_numpy()).any():
-        raise UnshallowError(f"{path}: a word's time is infinite.")
-    return words
-
-
-def _numbered(rows: list[tuple[str, Any, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, range(1, len(rows) + 1), ["word", "onset", "offset"], object)
-    return table.astype({"onset": float, "offset": float})

@@ -1,0 +1,1 @@
+"""The steps of `read_words`: a reader for each format, then the checks that every format shares."""
