@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unshallow as us
+from unshallow.io.text import with_spaces
 from unshallow.language import prefixes
 from unshallow.language.loading import load_tokenizer
 from unshallow.language.source import ModelSource
@@ -129,9 +130,7 @@ def test_there_is_always_exactly_one_separator(special, adds_start, separator, t
 def test_every_word_owns_exactly_its_own_characters(model, words):
     ids, owners = model.tokenizer.words(words)
     decode = model.tokenizer._backend.decode
-    assert [decode(np.array(ids[1:])[owners == at].tolist()) for at in range(len(words))] == [
-        f" {word}" for word in words
-    ]
+    assert [decode(np.array(ids[1:])[owners == at].tolist()) for at in range(len(words))] == with_spaces(words)
 
 
 def test_gpt2_tokens_go_to_the_podcast_words_as_the_publisher_has_them(data):
