@@ -10,7 +10,7 @@ from benchmarks.measure import Measured, best_of, himalaya, isolated, report, re
 from unshallow.encoding.calibrated import Scorer
 from unshallow.encoding.design import FOLDS, make_design
 from unshallow.encoding.inputs import response_tensor
-from unshallow.encoding.limits import NOMINAL_MEMORY, batch_channels
+from unshallow.encoding.limits import NOMINAL_MEMORY, channels_at_speed
 from unshallow.stimulus.timing import onset_bins, onset_counts
 
 CHANNELS, LEVELS, PEAK = 1268, 5, 76
@@ -94,7 +94,7 @@ def wide_encoding():
 
 def our_scores(width):
     onsets = podcast_words().onset.to_numpy()
-    channels, batches = batch_channels(len(onsets), len(LAGS), "calibrated", NOMINAL_MEMORY, "cpu"), 5
+    channels, batches = channels_at_speed(len(onsets), len(LAGS), NOMINAL_MEMORY, "cpu"), 5
     _, [features], responses = problem(width, channels)
     design = design_for(onsets, onset_counts(onsets, onsets, onset_bins(LAGS, len(onsets))), 10.0)
     penalties = np.full((channels, FOLDS), 50.0 * width)

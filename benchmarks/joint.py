@@ -55,7 +55,7 @@ def our_fold():
     with stopwatch() as measured:
         features = feature_tensors(levels, design, None, CPU, torch.float32)
         batch = response_tensor(responses[..., None], design, CPU)
-        sums = tune_fold(features, design, [batch], 0, True, None, NOMINAL_MEMORY)["joint_sums"]
+        sums = tune_fold(features, design, [batch], 0, list(levels), None, NOMINAL_MEMORY)["joint_sums"]
     r = sums[:, 0] / np.sqrt(sums[:, 1] * sums[:, 2]).clip(1e-12)
     return Measured(FOLDS * measured.seconds, r.mean(), extrapolated=True)
 

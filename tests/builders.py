@@ -17,7 +17,7 @@ from unshallow.cli import app
 from unshallow.demo import material
 from unshallow.io.bids import PODCAST_HIGH_GAMMA
 from unshallow.io.writing import write_table
-from unshallow.study.simulate import simulate
+from unshallow.simulation.study import simulate
 
 COMMAND = [sys.executable, "-m", "unshallow"]
 MODEL_PART = (

@@ -4,6 +4,7 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,18 @@ def finished(tiny, tmp_path_factory):
 def study(finished, tmp_path):
     """A copy of that study, results and store included."""
     return shutil.copytree(finished.parent, tmp_path / "copy") / finished.name
+
+
+@pytest.fixture(scope="session")
+def kind_study(tmp_path_factory):
+    """For a kind and a protocol: the folder of that study in `kinds.py`, its features, and its results."""
+    import kinds
+
+    import unshallow as us
+
+    @cache
+    def running(kind, protocol):
+        study, features = kinds.write_kind(kind, tmp_path_factory.mktemp(kind), protocol)
+        return study.parent, features, us.Results.load(us.run(study, until="encode"))
+
+    return running

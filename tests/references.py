@@ -21,6 +21,40 @@ def refit_r(features, responses, design, penalties):
     return (predicted * observed).sum(0) / np.linalg.norm(predicted, axis=0) / np.linalg.norm(observed, axis=0)
 
 
+def chosen_lag(features, responses, covariates):
+    """The column of (event, lag) that least squares on the features explains best, beyond the covariates."""
+    before = residual(responses, covariates)
+    after = residual(responses, np.hstack([covariates, features]))
+    return np.argmin(np.square(after).sum(0) / np.square(before).sum(0))
+
+
+def chosen_penalty(features, response, covariates):
+    """The penalty for one training part and its inner R², by a refit for each penalty and each chunk left out."""
+    events = len(response)
+    chunks = np.split(np.arange(events), range(0, events, min(64, events // 16)))[1:]
+
+    def error(penalty):
+        total = 0
+        for chunk in chunks:
+            rest = np.setdiff1d(range(events), chunk)
+            clean = residual(features[rest], covariates[rest])
+            weights = clean.T @ np.linalg.solve(clean @ clean.T + penalty * np.eye(len(rest)), response[rest])
+            unexplained = response - features @ weights
+            fitted = covariates[chunk] @ np.linalg.lstsq(covariates[rest], unexplained[rest])[0]
+            total += np.square(unexplained[chunk] - fitted).sum()
+        return total
+
+    clean = residual(features, covariates)
+    penalty = np.linalg.norm(clean @ clean.T) / 4
+    best = error(penalty)
+    for _ in range(5):
+        lower = error(penalty / 4)
+        if lower >= best * (1 - 12 / events):
+            break
+        penalty, best = penalty / 4, lower
+    return penalty, 1 - best / error(1e15)
+
+
 def paper_protocol(features, rates, responses, design, orders, resamples, grid_for):
     """Section 2.5 on (event, target): R_embed for each order of the feature rows."""
 

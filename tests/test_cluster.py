@@ -3,6 +3,7 @@
 import getpass
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import xarray as xr
 from builders import COMMAND, command, edit
+from distributed import Client
 from test_faults import stored, wait_for
 
 from unshallow.engine.cluster import slurm_cluster
@@ -40,8 +42,12 @@ def assert_same_results(study, finished):
     )
 
 
-@pytest.mark.parametrize("kill", [False, True])
-def test_two_workers_give_the_single_machines_results(kill, study, finished):
+def address_of(client, name):
+    workers = client.scheduler_info()["workers"]
+    return next((address for address, worker in workers.items() if str(worker["name"]) == name), None)
+
+
+def test_two_workers_give_the_single_machines_results_though_one_is_killed_at_work(study, finished):
     shutil.rmtree(study.parent / "results")
     port, dask = free_port(), [sys.executable, "-m", "dask"]
     address, local = (
@@ -51,8 +57,8 @@ def test_two_workers_give_the_single_machines_results(kill, study, finished):
     with ExitStack() as stack:
         stack.enter_context(daemon(*dask, "scheduler", "--port", port, *local))
         workers = [
-            stack.enter_context(daemon(*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local))
-            for _ in range(2)
+            stack.enter_context(daemon(*dask, "worker", address, "--nthreads", 1, "--no-nanny", "--name", name, *local))
+            for name in "01"
         ]
         run = stack.enter_context(
             subprocess.Popen(
@@ -60,9 +66,24 @@ def test_two_workers_give_the_single_machines_results(kill, study, finished):
             )
         )
         stack.callback(run.kill)
-        if kill:
-            wait_for(lambda: any(name.startswith("choose") for name in stored(study)), lambda: run.poll() is None, 300)
-            workers[0].kill()
+        victim = workers[0]
+        with Client(address, timeout=120) as client:
+
+            def frozen_at_work():
+                """Freeze the worker, and say whether it holds a task that only another can now finish."""
+                if not client.processing().get(place := address_of(client, "0")):
+                    return False
+                victim.send_signal(signal.SIGSTOP)
+                time.sleep(0.3)  # for what it had sent to arrive
+                if client.processing()[place]:
+                    return True
+                victim.send_signal(signal.SIGCONT)
+                return False
+
+            wait_for(frozen_at_work, lambda: run.poll() is None, 300)
+        assert run.poll() is None
+        assert len(stored(study)) < len(stored(finished))
+        victim.kill()
         errors = run.communicate(timeout=300)[1]
     assert run.returncode == 0, errors
     assert_same_results(study, finished)

@@ -22,7 +22,7 @@ from unshallow.cli import app
 from unshallow.demo import material
 from unshallow.errors import Problems
 from unshallow.io.writing import write_table
-from unshallow.recordings.fmri import carry
+from unshallow.recordings.haemodynamics import carry
 from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from references import paper_protocol, refit_r, residual
+from references import chosen_lag, chosen_penalty, paper_protocol, refit_r, residual
 from scipy.stats import zscore
 
 import unshallow as us
@@ -14,6 +14,7 @@ from unshallow.encoding.inputs import response_tensor
 from unshallow.encoding.significance import bonferroni_z, step_down
 from unshallow.numerics.ridge import Features, Split, orthonormal
 from unshallow.numerics.validation import Validator
+from unshallow.stimulus.clocks import Places
 
 
 def problem(events=400, width=12, channels=4, lags=3, seed=0, strength=0.6):
@@ -33,7 +34,7 @@ def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
     kept = np.random.default_rng(2).random(len(onsets)) < np.linspace(0.5, 1, len(onsets))  # uneven blocks
     zeros = np.zeros(len(onsets), int)
     runs = (onsets > 90).astype(int)[kept]
-    design = make_design(onsets[kept], zeros[kept], runs, covariates[kept], 7.0, 23, (onsets, zeros))
+    design = make_design(onsets[kept], zeros[kept], runs, covariates[kept], 7.0, 23, Places(zeros, onsets))
     features, responses = features[kept], responses[kept] + 5 * covariates[kept, :1, None]
     penalties = np.random.default_rng(3).choice([0.5, 40.0, 9000.0], (4, 5))
     batch = response_tensor(responses, design, torch.device(device))
@@ -46,8 +47,8 @@ def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
         expected = [
             refit_r(features, clean * s[design.block, None], design, penalties[channel]) for s in draw_signs(23, 6, 0)
         ]
-        np.testing.assert_allclose(found["r"][channel], expected[0], atol=1e-4)
-        np.testing.assert_allclose(found["peaks"][channel], np.max(expected, axis=1), atol=1e-4)
+        np.testing.assert_allclose(found.r[channel], expected[0], atol=1e-4)
+        np.testing.assert_allclose(found.peaks[channel], np.max(expected, axis=1), atol=1e-4)
 
 
 def test_the_public_call_equals_a_refit_at_the_penalties_it_reports():
@@ -88,6 +89,26 @@ def test_inner_error_equals_leaving_each_chunk_out(widths, targets, memory):
         np.testing.assert_allclose(error, np.square(np.vstack(errors)).sum(0), rtol=2e-3)
         expected = residual(columns[125:] @ weights(columns, ridge, np.arange(125)), covariates[125:])
         np.testing.assert_allclose(predicted.T, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(("width", "lags"), [(12, 1), (12, 4), (400, 1)])
+def test_the_lag_screening_and_the_penalty_search_equal_their_literal_versions(width, lags):
+    onsets, features, responses, covariates = problem(width=width, channels=5, lags=lags, strength=0)
+    rng = np.random.default_rng(1)
+    features = features[:, :12] @ rng.normal(size=(12, width)) + features
+    for channel, strength in enumerate([0, 0.3, 1, 3, 10]):
+        responses[:, channel, channel % lags] += strength * zscore(features @ rng.normal(size=width))
+    result = us.encode({"a": features}, responses, onsets=onsets, covariates=covariates, surrogates=0).sel(level="a")
+    design = make_design(onsets, *np.zeros((2, 400), int), covariates, 10.0)
+    for fold in (0, 2):
+        train = design.training[fold]
+        own, nuisance = zscore(features)[train], design.nuisance[train]
+        for channel in range(5):
+            curves = zscore(responses[:, channel])[train]
+            penalty, inner_r2 = chosen_penalty(own, curves[:, chosen_lag(own, curves, nuisance)], nuisance)
+            assert result.penalty[channel, fold] == pytest.approx(penalty, rel=1e-3)
+            assert result.evidence[channel, fold] == pytest.approx(inner_r2, abs=2e-3)
+    assert len(np.unique(result.penalty[:, 0].round())) > 1
 
 
 def test_a_folds_choices_do_not_depend_on_its_test_part():

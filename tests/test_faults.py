@@ -48,6 +48,7 @@ def test_twenty_kills_at_random_moments(study, finished):
             "unshallow.study.pipeline",
             "unshallow.language.model",
             "unshallow.encoding.api",
+            "unshallow.encoding.calibrated",
             "transformers.models.llama.modeling_llama",
             "mne.io",
             "sklearn.linear_model",

@@ -12,11 +12,14 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 
 import unshallow as us
+from unshallow.analysis import anatomy
 from unshallow.io import bids
-from unshallow.recordings import anatomy, fmri
+from unshallow.io.atlas import read_labels
+from unshallow.recordings import volumes
 from unshallow.recordings.electrodes import read_electrodes
-from unshallow.recordings.electrophysiology import describe, open_raw, read_signals
 from unshallow.recordings.epochs import epoch_faults
+from unshallow.recordings.haemodynamics import carry
+from unshallow.recordings.signals import describe, open_raw, read_signals
 from unshallow.stimulus.timing import onset_bins, onset_counts, trailing_counts
 
 
@@ -177,7 +180,7 @@ def test_real_recordings_and_tables(data):
         located = read_electrodes(table, "", "unknown")
         assert located.index[0] == "1"
         assert set(located.space) <= {"ACPC", "Talairach"}
-    header = fmri.describe(data / "alice-fmri/10mm/s18-timecourses.txt", None, None, None)
+    header = volumes.describe(data / "alice-fmri/10mm/s18-timecourses.txt", None, None, None)
     assert (len(header.channels), header.samples) == (6, 362)
 
 
@@ -187,7 +190,7 @@ def test_regions_are_never_invented(tmp_path):
         tmp_path / "atlas.nii.gz",
         np.array([[-30, -90, 0], [60, -20, 0], [10, 85, 0], [10, 190, 0], [-30, -90, 0]]),
     )
-    regions = anatomy.nearest_regions(places, atlas, anatomy.read_labels(None, atlas), 10)
+    regions = anatomy.nearest_regions(places, atlas, read_labels(None, atlas), 10)
     channels = pd.DataFrame(places, columns=list("xyz")).assign(space=["MNI"] * 4 + ["ACPC"])
     found = anatomy.with_anatomy(channels, pd.Series([*regions[:4], ""]))
     assert found.group.tolist() == ["visual", "STG", "SFG", "", ""]
@@ -200,8 +203,8 @@ def test_carrying_words_onto_volumes_matches_nilearn():
     rng, times = np.random.default_rng(0), np.arange(100) * 2.0
     onsets, values = rng.uniform(0, 180, 300), rng.normal(size=(300, 1))
     theirs = compute_regressor(np.array([onsets, np.zeros(300), values[:, 0]]), "glover", times, oversampling=400)[0]
-    assert pearsonr(fmri.carry(values, onsets, times, 2.0, None), theirs).statistic > 0.99
-    delayed = fmri.carry(np.array([[1.0], [9.0]]), np.array([10.5, np.nan]), times, 2.0, [2, 6])
+    assert pearsonr(carry(values, onsets, times, 2.0, None), theirs).statistic > 0.99
+    delayed = carry(np.array([[1.0], [9.0]]), np.array([10.5, np.nan]), times, 2.0, [2, 6])
     assert {index: value for index, value in np.ndenumerate(delayed) if value} == {
         (6, 0): 0.75,
         (7, 0): 0.25,
@@ -220,7 +223,9 @@ def test_atlas_regions_equal_nilearns(tmp_path):
     )
     theirs = NiftiLabelsMasker(tmp_path / "atlas.nii.gz", standardize=None).fit_transform(tmp_path / "bold.nii")
     np.testing.assert_allclose(
-        fmri.read_series(tmp_path / "bold.nii", None, None, tmp_path / "atlas.nii.gz").T, theirs - theirs[0], atol=1e-6
+        volumes.read_series(tmp_path / "bold.nii", None, None, tmp_path / "atlas.nii.gz").T,
+        theirs - theirs[0],
+        atol=1e-6,
     )
 
 
@@ -238,3 +243,17 @@ def test_atlas_regions_equal_nilearns(tmp_path):
 )
 def test_participants_are_named_from_paths(pattern, path, expected, tmp_path):
     assert bids.participant_of(tmp_path / path, tmp_path / pattern) == expected
+
+
+def test_a_table_of_parcels_is_placed_by_its_atlas(tmp_path):
+    write_atlas(tmp_path)
+    atlas, rng = tmp_path / "atlas.nii.gz", np.random.default_rng(0)
+    np.save(tmp_path / "three.npy", rng.normal(size=(9, 3)))
+    np.save(tmp_path / "two.npy", rng.normal(size=(9, 2)))
+    channels = volumes.describe(tmp_path / "three.npy", None, None, atlas, "MNI").channels
+    assert channels.y.tolist() == [-86, -22, 46]
+    assert anatomy.in_mni(channels).all()
+    named = volumes.describe(tmp_path / "two.npy", ["L G_front_sup", "1"], None, atlas).channels
+    assert named.y.tolist() == [46, -86]
+    with pytest.raises(us.UnshallowError, match=r"2 columns, but .* 3 regions"):
+        volumes.describe(tmp_path / "two.npy", None, None, atlas)

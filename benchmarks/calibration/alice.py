@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import zscore
 
 import unshallow as us
-from unshallow.recordings import fmri
+from unshallow.recordings.haemodynamics import carry
 from unshallow.stimulus import measures
 from unshallow.stimulus.timing import drift_terms
 
@@ -20,7 +20,7 @@ def shifted_rates(data, embeddings, shifts, **options):
     responses, times = (np.hstack([series.mean(1), series.reshape(len(series), -1)]), 20 + 2.0 * np.arange(len(series)))
 
     def carried(values):
-        return fmri.carry(values, words.onset.to_numpy(), times, 2.0, None)
+        return carry(values, words.onset.to_numpy(), times, 2.0, None)
 
     rates = np.column_stack([np.ones(len(words)), measures.syllables(words, "en_US"), measures.duration(words)])
     covariates, passed = np.hstack([carried(rates), drift_terms(times)]), []

@@ -38,6 +38,17 @@ def blaming(place: object) -> Iterator[None]:
         raise UnshallowError(f"{place}: cannot be read ({type(error).__name__}: {error}).") from error
 
 
+@contextmanager
+def naming_disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnshallowError(
+            f"{error.filename or 'writing'}: {error.strerror or error}. Finished tasks and the last results are kept; "
+            "put this right and run again. `unshallow cache` shows what takes space."
+        ) from error
+
+
 class Problems:
     """Collects errors, so that one message can list them all."""
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from unshallow.demo import material
-from unshallow.errors import UnshallowError
+from unshallow.errors import UnshallowError, naming_disk_faults
 from unshallow.io.bids import PODCAST_HIGH_GAMMA
 from unshallow.io.ownership import require_replaceable, write_owned
 from unshallow.io.writing import table_bytes
-from unshallow.study.run import naming_disk_faults, run
-from unshallow.study.simulate import simulate
+from unshallow.simulation.study import simulate
+from unshallow.study.run import run
 
 _HEADING = "# The Unshallow demo: generated text and simulated recordings."
 _STUDY = f"""{_HEADING}

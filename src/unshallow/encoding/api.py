@@ -1,185 +1,151 @@
 """Encoding on arrays."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
-import pandas as pd
-import torch
 import xarray as xr
-from scipy.linalg import block_diag
+from numpy.typing import ArrayLike
 
-from unshallow.encoding import limits
-from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.design import FOLDS, Design, make_design, surrogate_count
-from unshallow.encoding.inputs import feature_tensors, response_tensor
-from unshallow.encoding.paper import score_paper
-from unshallow.encoding.results import assemble, by_fold
-from unshallow.encoding.tuning import tune_fold
+from unshallow.encoding import arguments, limits
+from unshallow.encoding.groups import ChannelGroup
+from unshallow.encoding.options import Options, require_positive
+from unshallow.encoding.presentations import build_design
+from unshallow.encoding.protocols import protocol_named
+from unshallow.encoding.responses import HeldResponses, Responses
+from unshallow.encoding.rounds import run_rounds
+from unshallow.engine.runners import InMemory
+from unshallow.engine.tasks import Machine
 from unshallow.errors import UnshallowError
+from unshallow.features.space import Role
 from unshallow.numerics.devices import Device, choose_device
-from unshallow.progress import stepping
 from unshallow.recordings.header import faults
-from unshallow.stimulus.timing import drift_terms, onset_bins, onset_counts, trailing_counts
 
 
 def encode(
-    features: Mapping[str, np.ndarray],
-    responses: np.ndarray,
+    features: arguments.Features,
+    responses: ArrayLike,
     *,
-    onsets: Any = None,
-    covariates: Any = None,
-    runs: Any = None,
-    stimulus: Any = None,
-    lags: Any = None,
-    protocol: str = "calibrated",
+    onsets: ArrayLike | None = None,
+    covariates: ArrayLike | Sequence[str] | None = None,
+    runs: ArrayLike | None = None,
+    stimulus: ArrayLike | None = None,
+    lags: ArrayLike | None = None,
+    protocol: Literal["calibrated", "paper"] = "calibrated",
     surrogates: int | None = None,
     seed: int = 0,
     gap: float | None = None,
     blocks: int | None = None,
     penalty: float | None = None,
     components: int | None = None,
+    trailing_counts: Sequence[float] | None = None,
+    syllable_language: str = "en_US",
     unique: bool = True,
     device: Device = "auto",
     memory_gb: float = 8.0,
 ) -> xr.Dataset:
-    """Predict `responses` (event, channel, lag) from each level's features (event, dim), held out, and test it.
+    """Predict one person's responses from each level's features, on held-out folds, and test the predictions.
 
-    `onsets` are seconds on the stimulus's clock; without them, events are taken to be a second
-    apart. `runs` and `stimulus` label each event. `lags` are the responses' times from an onset;
-    giving them marks events as words, and adds onset counts and slow drift to `covariates` (event, covariate).
-    A channel that is flat or not finite is left out: its results are NaN, and `left_out` says why.
+    Responses from `word_epochs`, `story_volumes` or `word_responses` know their words, times and lags. They need
+    none of `onsets`, `runs`, `stimulus` and `lags`, and give the same numbers as a study on the same data.
 
-    Returns `r` (level, channel, lag); `p`, `p_fwer`, `z_score` and `responsive` (level, channel);
-    `penalty`; and, with two levels or more, each one's `unique_gain` over the others, with its test.
+    Parameters
+    ----------
+    features : mapping of str to array, or xarray.DataArray
+        Each level's name with its values (word, dim) or (event, dim), or the array (word, level, dim) that
+        `Maps.embed` gives. A level named "full" is encoded, but is no rival of the others. Where runs have
+        different stories, a level's values may be a list with an array for each run.
+    responses : array or xarray.DataArray, (event, channel) or (event, channel, lag)
+        Dimensions with these names may be in any order. Join several runs with ``xarray.concat(runs, "event")``.
+    onsets : array, (event,), optional
+        Seconds on the stimulus's clock. Events with the same onset share a fold and a block. Without any, events
+        are taken to be a second apart.
+    covariates : array or list of str, optional
+        What is held constant: values (word, covariate) or (event, covariate), or names as a study's `covariates`.
+    runs, stimulus : array, (event,), optional
+        A label for each event. Each run has its own intercept and scale, and the runs of one stimulus share
+        folds, blocks and signs. These, or onsets that are not the array's own, set its words aside.
+    lags : array, (lag,), optional
+        Seconds from an onset. They mark a plain array's events as words, which adds onset counts and drift to the
+        covariates. Under "paper" they add the word rate, unless `covariates` are given.
+    protocol : {"calibrated", "paper"}
+        Block sign flips, or the row shuffles of the paper's section 2.5.
+    surrogates : int, optional
+        Draws from the null: by default 1,000, or 500 under "paper". With 0 there is no test.
+    seed : int
+        For the signs and shuffles.
+    gap : float, optional
+        Training events this near to a test fold are dropped: by default 10 s, or 16 s for `story_volumes`.
+    blocks : int, optional
+        Blocks for the sign flips, from 15 to 200. By default 20 to 40, by the story's length.
+    penalty : float, optional
+        A fixed ridge penalty on standardised features. By default each training part chooses.
+    components : int, optional
+        Principal components to keep of each level.
+    trailing_counts : list of float, optional
+        Spans in seconds over which words are counted, as further covariates.
+    syllable_language : str
+        The hyphenation that counts syllables, where the words have no column `syllables`.
+    unique : bool
+        Whether to test what each level adds to the others.
+    device : str or torch.device
+        "auto", "cpu", "cuda", "cuda:1" or "mps".
+    memory_gb : float
+        The budget for batches. A GPU keeps the responses between passes if they fit in half of it.
+
+    Returns
+    -------
+    xarray.Dataset
+        `r` (level, channel, lag) is the held-out correlation, beyond the covariates. `p`, `p_fwer`, `z_score` and
+        `responsive` (level, channel) test its peak. With two levels or more, `unique` and the variables named after
+        it say what each adds to the others. A channel that is flat or not finite has NaN, and `left_out` says why.
+
+    Examples
+    --------
+    >>> epochs = us.word_epochs(raw, words, window=(-0.25, 0.75))
+    >>> result = us.encode({"syntax": syntax, "meaning": meaning}, epochs, covariates=["length"])
+    >>> us.Results(result).tables["channels"]
     """
-    surrogates = surrogate_count(protocol, surrogates)
-    labels: Any = responses.coords if isinstance(responses, xr.DataArray) else {}
-    responses, features = _checked(responses, features)
-    events, channels, lag_count = responses.shape
-    limits.check_size(
-        events, channels, lag_count, {level: values.shape[1] for level, values in features.items()}, surrogates
-    )
-    for name, value in {"penalty": penalty, "components": components, "memory_gb": memory_gb}.items():
-        if value is not None and not 0 < value < np.inf:
-            raise UnshallowError(f"{name} must be above 0; got {value}.")
-    if seed < 0 or (gap is not None and not 0 <= gap < np.inf):
-        raise UnshallowError(f"seed and gap must be 0 or more; got {seed} and {gap}.")
-    lags = None if lags is None else _numbers("lags", lags, lag_count, "lag")[:, 0]
-    design = _design(events, onsets, covariates, runs, stimulus, lags, protocol, gap, blocks)
-    lags = np.arange(lag_count) if lags is None else lags
+    method = protocol_named(protocol)
+    if surrogates is None:
+        surrogates = method.default_surrogates
+    options = Options(surrogates, seed, gap, blocks, penalty, components, unique, trailing_counts, syllable_language)
+    require_positive("memory_gb", memory_gb)
 
-    left_out = np.array(faults(responses.swapaxes(0, 1)))
-    if not len(usable := np.flatnonzero(left_out == "")):
+    given = arguments.read_responses(responses)
+    events, channels, lag_count = given.values.shape
+    lag_times = arguments.read_lags(given, lags)
+    timing = arguments.GivenTiming(onsets, runs, stimulus)
+    presentations = arguments.own_runs(given, timing)
+    if presentations is None:
+        epoch_lags = arguments.epoch_lags(given, timing, lags)
+        word_timing = epoch_lags is not None and (method.detailed_timing or covariates is None)
+        presentations = [arguments.plain_run(given, timing, epoch_lags, word_timing)]
+    presentations = arguments.with_spaces(presentations, features, covariates)
+    widths = {space.name: space.width for space in presentations[0].spaces if space.role is not Role.COVARIATE}
+    limits.check_size(events, channels, lag_count, widths, options.surrogates)
+    if lag_times is None:
+        lag_times = np.arange(lag_count)
+    design = build_design(presentations, lag_times, method, options)
+
+    left_out = np.array(faults(given.values.swapaxes(0, 1)))
+    usable = np.flatnonzero(left_out == "")
+    if not len(usable):
         raise UnshallowError("every channel is flat or holds values that are not finite.")
     device, memory = choose_device(device), int(memory_gb * 2**30)
-    # A GPU keeps the responses between passes if they fit. For a CPU, a second copy would save little.
-    held = 4 * responses.size if device.type != "cpu" and 4 * responses.size <= memory // 2 else 0
-    memory -= held
-    size = limits.batch_channels(events, lag_count, protocol, memory, device.type)
-    batches = np.array_split(usable, -(-len(usable) // size))
-    numbers = range(len(batches))
+    # For a CPU, a second copy of the responses would save little.
+    response_bytes = 4 * given.values.size
+    stay_on_device = device.type != "cpu" and response_bytes <= memory // 2
+    if stay_on_device:
+        memory -= response_bytes
+    batch_count = -(-len(usable) // method.batch_channels(events, lag_count, memory, device.type))
+    batches: list[Responses] = [
+        HeldResponses(given.values, columns, stay_on_device) for columns in np.array_split(usable, batch_count)
+    ]
 
-    @lru_cache(maxsize=None if held else 0)
-    def read(number: int) -> torch.Tensor:
-        batch = batches[number]
-        columns = slice(batch[0], batch[-1] + 1) if np.ptp(batch) < len(batch) else batch
-        return response_tensor(responses[:, columns], design, device)
-
-    tuned = []
-    if protocol == "calibrated":
-        tensors = feature_tensors(features, design, components, device, torch.float32)
-        groups = limits.tuning_groups([len(batch) for batch in batches], events, lag_count, len(features), memory)
-        for group in stepping("Choosing penalties", groups):
-            tuned.append(
-                [
-                    tune_fold(tensors, design, map(read, numbers[group]), fold, unique, penalty, memory)
-                    for fold in stepping("Folds", range(FOLDS))
-                ]
-            )
-        del tensors
-
-    def scored(place: int, values: np.ndarray) -> list[dict[str, np.ndarray]]:
-        steps = stepping("Channels", numbers)
-        if not tuned:
-            return [score_paper(values, design, read(n), components, penalty, surrogates, seed) for n in steps]
-        scorer = Scorer(values, design, components, surrogates, seed, device, memory // 4)
-        chosen = by_fold(tuned, "penalty", place)
-        return [scorer.score(read(n), chosen[np.searchsorted(usable, batches[n])]) for n in steps]
-
-    levels = {level: scored(place, features[level]) for place, level in enumerate(stepping("Encoding", list(features)))}
-    result = assemble(levels, tuned, lags, seed).assign_coords(channel=usable)
-    result = result.reindex(channel=range(channels), fill_value={"responsive": False, "unique": False})
-    names = labels["channel"].values if "channel" in labels else np.arange(channels)
-    return result.assign_coords(channel=names, left_out=("channel", left_out)).assign_attrs(blocks=design.blocks)
-
-
-def _checked(responses: Any, features: Mapping[str, Any]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    responses = np.asarray(responses)
-    responses = responses[:, :, None] if responses.ndim == 2 else responses
-    if responses.ndim != 3 or not responses.size or responses.dtype.kind not in "fiu":
-        raise UnshallowError(
-            f"responses must be numbers (event, channel, lag); got {responses.dtype} {responses.shape}."
-        )
-    if not isinstance(features, Mapping) or not features:
-        raise UnshallowError("features must map each level's name to an array (event, dim), as in {'syntax': X}.")
-    return responses, {
-        str(level): _numbers(f"features[{level!r}]", values, len(responses)) for level, values in features.items()
-    }
-
-
-def _numbers(name: str, values: Any, length: int, unit: str = "event") -> np.ndarray:
-    array = np.asarray(values)
-    try:
-        array = array if array.dtype == np.float32 and array.ndim == 2 else array.astype(float, copy=False)
-    except (TypeError, ValueError):
-        raise UnshallowError(f"{name} must hold numbers.") from None
-    if array.ndim not in (1, 2) or len(array) != length:
-        raise UnshallowError(f"{name} must have a row for each {unit} ({length}); got shape {array.shape}.")
-    array = array[:, None] if array.ndim == 1 else array
-    if not (finite := np.isfinite(array).all(1)).all():
-        raise UnshallowError(f"{name} is not finite at {unit} {finite.argmin()}.")
-    return array
-
-
-def _codes(name: str, labels: Any, events: int) -> np.ndarray:
-    if labels is None:
-        return np.zeros(events, int)
-    if np.shape(labels) != (events,):
-        raise UnshallowError(f"{name} must have a label for each event ({events}); got shape {np.shape(labels)}.")
-    return pd.factorize(np.asarray(labels), sort=True, use_na_sentinel=False)[0]
-
-
-def _design(
-    events: int,
-    onsets: Any,
-    covariates: Any,
-    runs: Any,
-    stimulus: Any,
-    lags: np.ndarray | None,
-    protocol: str,
-    gap: float | None,
-    blocks: int | None,
-) -> Design:
-    if onsets is None and (lags is not None or runs is not None or stimulus is not None):
-        raise UnshallowError("lags, runs and stimulus need onsets: each event's time on the stimulus's clock.")
-    onsets = (
-        np.arange(events, dtype=float) if onsets is None else _numbers("onsets", onsets, events)[:, 0].astype(float)
-    )
-    stimulus = _codes("stimulus", stimulus, events)
-    # Without runs, each stimulus is taken to be a run of its own.
-    runs = stimulus if runs is None else _codes("runs", runs, events)
-    columns = [np.empty((events, 0)) if covariates is None else _numbers("covariates", covariates, events)]
-    if lags is not None and (protocol == "calibrated" or covariates is None):
-        centres = onset_bins(lags, events)
-        presentations = list(pd.Series(onsets).groupby([runs, stimulus]).indices.values())
-        heard, restore = [onsets[rows] for rows in presentations], np.argsort(np.concatenate(presentations))
-        if protocol == "paper":
-            columns.append(np.vstack([trailing_counts(own, own, [1.0]) for own in heard])[restore])
-        else:
-            columns.append(np.vstack([onset_counts(own, own, centres) for own in heard])[restore])
-            columns.append(block_diag(*map(drift_terms, heard))[restore])
-    if protocol == "calibrated":
-        gap = max(10.0 if gap is None else gap, 0.0 if lags is None else np.ptp(lags))
-    return make_design(onsets, stimulus, runs, np.hstack(columns).astype(float), gap or 0.0, blocks)
+    group = ChannelGroup.of(presentations, design, lag_times, batches)
+    runner = InMemory(Machine(device=str(device), memory=memory))
+    result = run_rounds([group], method, options, runner, memory)
+    no_finding = {name: False for name, variable in result.items() if variable.dtype == bool}
+    result = result.assign_coords(channel=usable).reindex(channel=range(channels), fill_value=no_finding)
+    return result.assign_coords(channel=given.channels, left_out=("channel", left_out))

@@ -7,6 +7,7 @@ import torch
 
 from unshallow.encoding.design import FOLDS, Design, draw_signs
 from unshallow.encoding.inputs import covariates_of, feature_tensors, split_of
+from unshallow.encoding.scores import Scores
 from unshallow.errors import UnshallowError
 from unshallow.numerics.devices import precise
 from unshallow.numerics.flips import Blocks, FoldOperator, SignedSums, correlation
@@ -71,11 +72,8 @@ class Scorer:
         self._operators[fold, penalty] = operator
         return operator
 
-    def score(self, batch: torch.Tensor, penalties: np.ndarray) -> dict[str, np.ndarray]:
-        """`r` (channel, lag), `fold_r` (channel, fold, lag) and `peaks` (channel, 1 + surrogate).
-
-        `batch` is a `response_tensor`, and `penalties` is (channel, fold).
-        """
+    def score(self, batch: torch.Tensor, penalties: np.ndarray) -> Scores:
+        """`batch` is a `response_tensor`, and `penalties` is (channel, fold)."""
         _, channels, lags = batch.shape
         responses = without(self._covariates, batch.flatten(1))
         responses *= responses.square().mean(0) > 1e-9  # what the covariates explain wholly leaves only rounding
@@ -108,8 +106,8 @@ class Scorer:
             )
             drawn = correlation(*sums).view(-1, lags, self._draws)
             r[start : start + step], peaks[start : start + step] = drawn[..., 0], drawn.amax(1)
-        found = {"r": r, "fold_r": fold_r.view(channels, lags, FOLDS).mT, "peaks": peaks}
-        return {name: value.cpu().numpy() for name, value in found.items()}
+        fold_r = fold_r.view(channels, lags, FOLDS).mT
+        return Scores(r.cpu().numpy(), fold_r.cpu().numpy(), peaks.cpu().numpy())
 
 
 def _groups(chosen: np.ndarray, lags: int) -> list[slice | np.ndarray]:

@@ -23,18 +23,19 @@ def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int],
     refuse_past(MAX_DRAWS, channels * len(widths) * surrogates, "channels × levels × surrogates")
 
 
-def batch_channels(events: int, lags: int, protocol: str, memory: int, device: str) -> int:
-    """Channels to hold at a time. The paper's refits cost as much for few channels as for many."""
+def channels_in_memory(events: int, lags: int, memory: int) -> int:
+    """How many channels can be scored at a time within `memory` bytes."""
     targets = memory // (4 * (12 * events + 8000))
-    if protocol == "calibrated" and device == "cpu":
-        targets = min(targets, max(256, _CACHED_NUMBERS // (events + 1000)))
     return max(1, targets // lags)
 
 
-def task_channels(events: int, lags: int, protocol: str) -> int:
-    """Channels in one task of a study: the same on every machine, so that keys are too."""
-    most = batch_channels(events, lags, protocol, NOMINAL_MEMORY, "any")
-    return min(most, max(1, 8192 // lags)) if protocol == "calibrated" else most
+def channels_at_speed(events: int, lags: int, memory: int, device: str) -> int:
+    """As many as fit in memory, but on a CPU no more than stay fast."""
+    most = channels_in_memory(events, lags, memory)
+    if device != "cpu":
+        return most
+    targets = max(256, _CACHED_NUMBERS // (events + 1000))
+    return min(most, max(1, targets // lags))
 
 
 def tuning_groups(sizes: Sequence[int], events: int, lags: int, levels: int, memory: int) -> list[slice]:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
 from unshallow.encoding.inputs import feature_tensors
+from unshallow.encoding.scores import PaperScores
 from unshallow.numerics.devices import precise
 from unshallow.numerics.ridge import standardised
 from unshallow.progress import tracking
@@ -53,7 +54,7 @@ def score_paper(
     penalty: float | None,
     surrogates: int,
     seed: int,
-) -> dict[str, np.ndarray]:
+) -> PaperScores:
     """As `Scorer.score`, with R_embed for r, and each target's `penalty` (channel, fold, lag)."""
     events, channels, lags = batch.shape
     responses, device = batch.flatten(1), batch.device
@@ -81,9 +82,9 @@ def score_paper(
     found |= {
         "peaks": torch.stack(peaks, dim=1),
         "penalty": chosen.view(FOLDS, channels, lags).transpose(0, 1),
-        "evidence": evidence.view(FOLDS, channels, lags).amax(-1).T,
+        "inner_score": evidence.view(FOLDS, channels, lags).amax(-1).T,
     }
-    return {name: value.cpu().numpy() for name, value in found.items()}
+    return PaperScores(**{name: value.cpu().numpy() for name, value in found.items()})
 
 
 def _unit(columns: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """From each channel's observed and surrogate statistics to p-values."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -18,8 +19,16 @@ def bonferroni_z(channels: int) -> float:
     return NormalDist().inv_cdf(1 - ALPHA / max(channels, 1))
 
 
-def significance(draws: Draws) -> dict[str, np.ndarray]:
-    """`z_score`, `p` and `p_fwer` for one family of channels."""
+@dataclass(frozen=True)
+class Significance:
+    """A value for each channel of one family; NaN without surrogates."""
+
+    z_score: np.ndarray
+    p: np.ndarray
+    p_fwer: np.ndarray
+
+
+def significance(draws: Draws) -> Significance:
     z_scores, p_values = [], []
     for batch in draws():
         observed, null = batch[:, 0], batch[:, 1:]
@@ -27,11 +36,8 @@ def significance(draws: Draws) -> dict[str, np.ndarray]:
         z_scores.append((observed - null.mean(1)) / null.std(1, ddof=1).clip(1e-9) if null.size else unknown)
         p_values.append((batch >= observed[:, None] - 1e-9).mean(1) if null.size else unknown)
     p = np.concatenate(p_values)
-    return {
-        "z_score": np.concatenate(z_scores),
-        "p": p,
-        "p_fwer": step_down(draws, len(p), batch.shape[1]) if null.size else p,
-    }
+    p_fwer = step_down(draws, len(p), batch.shape[1]) if null.size else p
+    return Significance(np.concatenate(z_scores), p, p_fwer)
 
 
 def step_down(draws: Draws, channels: int, count: int) -> np.ndarray:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import torch
 
-from unshallow.encoding.design import FULL, Design, rivals_among
+from unshallow.encoding.design import Design
 from unshallow.encoding.inputs import split_of
 from unshallow.encoding.screening import Screen
 from unshallow.encoding.search import Lattice, Walk
+from unshallow.features.space import FULL
 from unshallow.numerics.ridge import Features, Split, without
 
 
@@ -17,17 +18,16 @@ def tune_fold(
     design: Design,
     batches: Iterable[torch.Tensor],
     fold: int,
-    unique: bool,
+    rivals: Sequence[str],
     penalty: float | None,
     memory: int,
 ) -> dict[str, np.ndarray]:
     """Choose penalties for the channels in `batches`, each a `response_tensor`. Channels come first in results.
 
-    Gives each level's `penalty` and inner R² (`evidence`). With `unique`, also the joint model's
+    Gives each level's `penalty` and inner R² (`evidence`). With `rivals`, also the joint model's
     held-out sums, and each level's `gain` by block, over the model without it and over no model.
     """
     levels = list(features.levels)
-    rivals = rivals_among(levels) if unique else []
     split = split_of(features, design, fold)
     train, test, columns, lags = _screened(split, batches, rivals)
     blocks = design.block[design.testing[fold], None] == np.arange(design.blocks)

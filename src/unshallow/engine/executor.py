@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from unshallow.engine.claims import Claims
+from unshallow.engine.runners import T, TypedRecords
 from unshallow.engine.store import Record, Store
 from unshallow.engine.tasks import Machine, Task, perform
 from unshallow.engine.worker import ONE_AT_A_TIME, respect_allocation
@@ -27,13 +28,16 @@ class Executor:
     def result(self, task: Task) -> Record:
         return self.results([task])[0]
 
+    def results_as(self, kind: type[T], tasks: Sequence[Task]) -> Sequence[T]:
+        return TypedRecords(kind, self.results(tasks))
+
     def results(self, tasks: Sequence[Task]) -> list[Record]:
         for task in tasks:
             self._note(task)
         if self.claims:
             self.claims.add(self.used)
         for batch in self.rounds(tasks):
-            title = (batch[0].function.__doc__ or batch[0].kind).partition("\n")[0].rstrip(".")
+            title = batch[0].title
             console.print(f"{title}: {len(batch):,} task{'s' * (len(batch) > 1)}")
             with tracking(title, len(batch)) as advance:
                 for seconds in self._on_cluster(self.connect(), batch, advance) if self.connect else self._here(batch):

@@ -4,10 +4,10 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from unshallow.engine.digests import Digests
 from unshallow.engine.store import FORMAT, Record, Store
 from unshallow.errors import UnshallowError
 from unshallow.version import __version__
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,31 +50,63 @@ class Stored:
     key: str
 
 
-class Shared:
-    """A large argument of many tasks, hashed once. Workers may keep what they derive from it."""
+class Shared(Generic[T]):
+    """A large argument of many tasks, hashed once."""
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.key = value, digest(value)
+    def __init__(self, value: T) -> None:
+        self.value = value
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.value)
+
+
+class Keeper:
+    """Holds the last thing that a task derived from its arguments, since the next task mostly needs it too."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, Any] = {}
+
+    def get(self, arguments: object, derive: Callable[[], T]) -> T:
+        key = digest(arguments)
+        if key not in self._kept:
+            self._kept.clear()
+            self._kept[key] = derive()
+        return self._kept[key]
+
+    def __reduce__(self) -> tuple:
+        return _keeper_of_process, ()  # a task that is sent to a worker uses that worker's
+
+
+@cache
+def _keeper_of_process() -> Keeper:
+    return Keeper()
 
 
 @dataclass(frozen=True)
 class Machine:
-    """How a task is computed. None of this is part of a key."""
+    """How a task is computed. None of this is part of a key. `memory` is a budget in bytes."""
 
-    store: Path
+    store: Path = Path()
     device: str = "auto"
     memory: int = 8 * 2**30
+    keeper: Keeper = field(default_factory=Keeper)
 
 
 class Task:
-    """`function(machine, **arguments)` gives arrays and JSON values by name.
+    """`function(machine, **arguments)` gives arrays and JSON values, as a dataclass's fields or by name.
 
-    A task among the arguments is run first, and arrives as its `Record`.
+    A task among the arguments, also inside a list, dictionary or dataclass, is run first and arrives as its `Record`.
+    The first line of the function's docstring is the title of its progress bar.
     """
 
-    def __init__(self, function: Callable[..., Mapping[str, Any]], **arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Any], **arguments: Any) -> None:
         self.function, self.arguments = function, arguments
         self.kind = function.__name__
+
+    @property
+    def title(self) -> str:
+        return (self.function.__doc__ or self.kind).partition("\n")[0].rstrip(".")
 
     @cached_property
     def key(self) -> str:
@@ -80,32 +114,56 @@ class Task:
 
     @cached_property
     def needs(self) -> list["Task"]:
-        return list(_tasks_in(self.arguments))
+        return list(_find(self.arguments, Task))
 
     def detached(self) -> dict[str, Any]:
         return _replace(self.arguments, Task, lambda task: Stored(task.key))
 
 
-def perform(function: Callable[..., Mapping[str, Any]], arguments: dict[str, Any], key: str, machine: Machine) -> float:
+@dataclass(frozen=True)
+class StoredArray:
+    """One array (row, `width`) of a task's result. It can be loaded inside a task that has it as an argument."""
+
+    source: Task | Record
+    name: str
+    width: int
+
+    def load(self) -> np.ndarray:
+        assert isinstance(self.source, Record), "the task has not run"
+        return self.source[self.name]
+
+
+def perform(function: Callable[..., Any], arguments: dict[str, Any], key: str, machine: Machine) -> float:
     """Compute one task into the store, here or on a worker. Returns the seconds it took."""
     started, store = time.perf_counter(), Store(machine.store)
     result = function(machine, **_replace(arguments, Stored, lambda stored: store.read(stored.key)))
-    _replace(arguments, Input, Input.confirm)
-    store.write(key, result)
+    for file in _find(arguments, Input):
+        file.confirm()
+    store.write(key, result if isinstance(result, Mapping) else _fields_of(result))
     return time.perf_counter() - started
 
 
-def _tasks_in(value: Any) -> Iterator[Task]:
-    if isinstance(value, Task):
+def _fields_of(record: Any) -> dict[str, Any]:
+    return {entry.name: getattr(record, entry.name) for entry in fields(record)}
+
+
+def _find(value: Any, kind: type[T]) -> Iterator[T]:
+    if isinstance(value, kind):
         yield value
-    elif type(value) in (dict, list, tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tasks_in(item)
+    elif is_dataclass(value):
+        yield from _find(_fields_of(value), kind)
+    elif type(value) is dict:
+        yield from _find(list(value.values()), kind)
+    elif type(value) in (list, tuple):
+        for item in value:
+            yield from _find(item, kind)
 
 
-def _replace(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+def _replace(value: Any, kind: type[T], change: Callable[[T], Any]) -> Any:
     if isinstance(value, kind):
         return change(value)
+    if is_dataclass(value) and not isinstance(value, type) and next(_find(value, kind), None):
+        return replace(value, **_replace(_fields_of(value), kind, change))
     if type(value) is dict:
         return {name: _replace(item, kind, change) for name, item in value.items()}
     if type(value) in (list, tuple):
@@ -113,7 +171,7 @@ def _replace(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     return value
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=_describe).encode()).hexdigest()
 
 
@@ -125,9 +183,9 @@ def _describe(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "OUT":
             return value.tolist()
-        return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+        return [str(value.dtype), value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
     if isinstance(value, np.generic):
         return value.item()
     if is_dataclass(value):
-        return {f.name: getattr(value, f.name) for f in fields(value) if f.compare}
+        return {entry.name: getattr(value, entry.name) for entry in fields(value) if entry.compare}
     raise TypeError(f"{type(value).__name__} cannot be part of a task's key")

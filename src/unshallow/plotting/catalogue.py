@@ -8,11 +8,11 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from unshallow.analysis.anatomy import in_mni
 from unshallow.plotting import brain_figures as brain
 from unshallow.plotting import maps
 from unshallow.plotting import model_figures as model
 from unshallow.plotting.style import RC, Colours
-from unshallow.recordings.anatomy import in_mni
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from unshallow.analysis.anatomy import in_mni
 from unshallow.plotting.brain_figures import people_of
 from unshallow.plotting.model_figures import Tables
 from unshallow.plotting.style import WIDE, Colours, legend, panels
-from unshallow.recordings.anatomy import in_mni
 from unshallow.recordings.header import SCALP
 
 _MOST_MARKERS = 3000

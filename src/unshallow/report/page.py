@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from unshallow.analysis.anatomy import in_mni
 from unshallow.plotting.catalogue import draw_figures
-from unshallow.plotting.model_figures import Tables
 from unshallow.plotting.style import colours_of
-from unshallow.recordings.anatomy import in_mni
 from unshallow.report.facts import Facts
-from unshallow.report.findings import findings, notices
-from unshallow.report.methods import methods_paragraph
+from unshallow.report.sentences import findings, methods_paragraph, notices
+from unshallow.results import Results
 
 _MOST_CHANNELS = 3000  # in the page; the files hold them all
 _MOST_ROWS = 300
@@ -64,7 +63,8 @@ _TABLES = {
 }
 
 
-def write_report(folder: Path, facts: Facts, tables: Tables, result: xr.Dataset | None) -> None:
+def write_report(folder: Path, facts: Facts, results: Results) -> None:
+    tables = results.tables
     colours = colours_of(
         level for name in ("levels", "maps", "saturation") if name in tables for level in tables[name].level
     )
@@ -73,14 +73,14 @@ def write_report(folder: Path, facts: Facts, tables: Tables, result: xr.Dataset 
         loader=jinja2.PackageLoader("unshallow.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["cell"] = _cell
-    explorer = None if result is None else _explorer(result, tables["channels"], colours)
+    explorer = _explorer(results.dataset, tables["channels"], colours) if results.has_encoding else None
     if explorer:
         from plotly.offline import get_plotlyjs
     page = environment.get_template("report.html").render(
         facts=facts,
-        notices=list(notices(facts, tables)),
-        findings=list(findings(facts, tables)),
-        methods=methods_paragraph(facts, tables, result),
+        notices=notices(facts, results),
+        findings=findings(facts, results),
+        methods=methods_paragraph(facts, results),
         figures=[(plot, _base64((folder / "figures" / f"{plot.name}.svg").read_bytes())) for plot in plots],
         tables={
             section: [(name, title, tables[name]) for name, title in titles.items() if name in tables]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from unshallow.settings.base import AnyCase, Label, Place, Section
+from unshallow.settings.kinds import Kind
 
 Role = Literal["word", "onset", "offset", "duration", "sentence", "sentence_text", "syllables"]
 
@@ -13,7 +14,7 @@ class RecordingSettings(Section):
     words: Place | None = None
     data: Place | None = None
     dataset: Annotated[Literal["podcast"] | None, AnyCase] = None
-    kind: Annotated[Literal["electrophysiology", "fmri", "per-word"] | None, AnyCase] = None
+    kind: Kind | None = None
     participant: Label | None = None
     participants: list[Label] | None = None
     task: str | None = None
@@ -33,5 +34,6 @@ class RecordingSettings(Section):
     delays: list[NonNegativeFloat] | None = None
     mask: Place | None = None
     atlas: Place | None = None
+    space: Literal["MNI", "native"] | None = None
     confounds: Place | None = None
     confound_columns: list[str] | None = None

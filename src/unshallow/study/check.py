@@ -7,14 +7,14 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from unshallow.engine.digests import Digests
+from unshallow.engine.space import stored_sizes
 from unshallow.errors import Problems
 from unshallow.settings.study_file import read_settings
-from unshallow.study.designs import design_of
+from unshallow.study.designs import design_of, planned_presentations
 from unshallow.study.discovery import discover
-from unshallow.study.participants import runs_by_person
 from unshallow.study.sizes import check_sizes, estimate
-from unshallow.study.space import stored_sizes
 from unshallow.study.study import Study, read_study
+from unshallow.study.variants import control_variants, real_variant
 
 
 def check(path: Path) -> list[str]:
@@ -45,9 +45,14 @@ def require_feasible(study: Study, problems: Problems) -> None:
     """Refuse a size or a design before any model loads, together with the problems found so far."""
     with problems.noting():
         check_sizes(study)
-    for name, runs in runs_by_person(study).items() if not problems.messages else ():
+    if study.source and study.settings.layers and not problems.messages:  # otherwise the probes must run first
+        layers = {"lexicon": 0} | study.settings.layers
         with problems.noting():
-            design_of(study, name, runs, [run.events for run in runs])
+            control_variants(study, layers, real_variant(study, layers))
+    if not problems.messages:
+        for recordings in study.by_participant().values():
+            with problems.noting():
+                design_of(study, planned_presentations(study, recordings), recordings[0])
     problems.raise_any()
 
 
@@ -62,9 +67,9 @@ def _found(study: Study) -> Iterator[str]:
     for story in study.stories:
         last = f", the last at {story.table.onset.max():,.3f} s" if story.table.onset.notna().any() else ""
         yield f"Story {story.name}: {len(story.words):,} words{last}"
-    for run in study.runs:
+    for run in study.recordings:
         dropped = "".join(
-            f"; {count} words dropped ({why})" for why, count in Counter(run.faults[run.faults != ""]).items()
+            f"; {count} words dropped ({why})" for why, count in Counter(run.word_faults[run.word_faults != ""]).items()
         )
         shape = f"{len(run.events):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
         yield f"{run.files.participant}, {run.files.data.name}{' (simulated)' * study.simulated}: {shape}{dropped}"

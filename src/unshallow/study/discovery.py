@@ -9,45 +9,12 @@ from unshallow.errors import Problems, UnshallowError, listing, suggest
 from unshallow.io import bids
 from unshallow.io.text import PROBE_SUFFIXES, files_under
 from unshallow.language.source import config_file, weight_files
+from unshallow.recordings.run_files import RunFiles
 from unshallow.residuals.corpus_files import corpus_files
 from unshallow.settings.base import locate
+from unshallow.settings.kinds import KINDS
 from unshallow.settings.recordings import RecordingSettings
 from unshallow.settings.study import Settings
-
-_SETTINGS_OF_KIND = {
-    "electrophysiology": ("band", "line_frequency", "electrodes"),
-    "fmri": ("repetition_time", "first_volume", "delays", "mask", "atlas", "confounds", "confound_columns"),
-    "per-word": (),
-}
-
-
-@dataclass(frozen=True)
-class RunFiles:
-    """One recording, and the files that go with it."""
-
-    settings: RecordingSettings
-    kind: str
-    participant: str
-    data: Path
-    words: Path
-    features: dict[str, Path]
-    extras: dict[str, Path]  # electrodes, mask, atlas and confounds, where given
-
-    @property
-    def offset(self) -> float:
-        offsets = self.settings.offset
-        if not isinstance(offsets, dict):
-            return offsets
-        for name in (self.data.name, self.participant, self.participant.removeprefix("sub-")):
-            if name in offsets:
-                return offsets[name]
-        raise UnshallowError(f"`offset` has no entry for {self.participant!r} or {self.data.name!r}.")
-
-    def paths(self) -> list[Path]:
-        beside = [bids.labels_file(self.extras["atlas"])] if "atlas" in self.extras else []
-        beside += [bids.coordinate_file(self.extras["electrodes"])] if "electrodes" in self.extras else []
-        own = bids.companions(self.data) if self.kind == "electrophysiology" else [self.data]
-        return [*own, self.words, *self.features.values(), *self.extras.values(), *filter(Path.is_file, beside)]
 
 
 @dataclass
@@ -136,7 +103,7 @@ def podcast_root(
 
 
 def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Problems) -> list[RunFiles]:
-    beside = {name: path for name in ("electrodes", "mask", "atlas", "confounds") if (path := getattr(recording, name))}
+    beside = {name: path for name, path in recording if isinstance(path, Path) and name not in ("words", "data")}
     known = len(problems.messages)
     for pattern in (words, data, *beside.values(), *recording.features.values()):
         with problems.noting():
@@ -179,9 +146,7 @@ def _kind(recording: RecordingSettings, path: Path) -> str:
         )
     else:
         kind = "per-word" if bids.is_epochs(path) else "electrophysiology"
-    if kind == "fmri" and not recording.repetition_time:
-        raise UnshallowError(f"{path}: an fMRI recording needs `repetition_time`, in seconds.")
-    foreign = {name for other, names in _SETTINGS_OF_KIND.items() if other != kind for name in names}
+    foreign = {name for other, names in KINDS.items() if other != kind for name in names} - set(KINDS[kind])
     if misplaced := sorted(foreign & recording.model_fields_set):
         raise UnshallowError(f"{path} is read as {kind}, to which the setting {listing(misplaced)} does not apply.")
     return kind

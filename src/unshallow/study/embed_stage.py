@@ -1,18 +1,20 @@
 """The disentangle and embed stages: from layers to maps, and from maps to word embeddings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from unshallow.engine.executor import Executor
 from unshallow.engine.tasks import Shared, Task
-from unshallow.errors import UnshallowError
+from unshallow.features.space import FULL
 from unshallow.language.source import ModelSource
 from unshallow.residuals.folds import FOLDS
+from unshallow.residuals.maps import labelled_embeddings
+from unshallow.stimulus.story import Story
 from unshallow.study import model_tasks
-from unshallow.study.runs import Story
 from unshallow.study.study import Study
 
 _WORDS_IN_A_TASK = 512
@@ -63,26 +65,14 @@ class Embedder:
         return self._embeddings[story]
 
 
-def control_embedders(study: Study, layers: Mapping[str, int]) -> dict[str, Embedder]:
-    controls, found = study.settings.controls, {}
-    if study.source and controls.random_weights:
-        found["random_weights"] = Embedder(study, replace(study.source, random_weights=True), list(layers.values()))
-    if study.source and controls.other_layers:
-        found["other_layers"] = Embedder(study, study.source, other_layers(study, layers))
-    return found
-
-
-def other_layers(study: Study, layers: Mapping[str, int]) -> list[int]:
-    """Layers evenly spaced through the model's whole depth, unless the user names some."""
-    assert study.shape
-    given = study.settings.controls.other_layers
-    chosen = (
-        [0, *given]
-        if isinstance(given, list)
-        else np.linspace(0, study.shape.depth, len(layers)).round().astype(int).tolist()
-    )
-    if chosen == list(layers.values()):
-        raise UnshallowError(
-            f"controls.other_layers would use the study's own layers {chosen[1:]}. Give it a list of others."
-        )
-    return chosen
+def embed_stories(study: Study, executor: Executor, layers: Mapping[str, int]) -> dict[str, xr.DataArray]:
+    """Each story's embeddings (word, level, dim), "full" included, by the story's name."""
+    assert study.source
+    embedder, levels = Embedder(study, study.source, list(layers.values())), [*layers, FULL]
+    records = executor.results([embedder.embeddings(story) for story in study.stories])
+    embeddings = {}
+    for story, record in zip(study.stories, records, strict=True):
+        values = np.stack([record[str(place)] for place in range(len(levels))], axis=1)
+        onsets = ("word", story.table.onset.to_numpy())
+        embeddings[story.name] = labelled_embeddings(values, story.words, levels).assign_coords(onset=onsets)
+    return embeddings

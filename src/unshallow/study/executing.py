@@ -9,7 +9,7 @@ from unshallow.engine.cluster import connect
 from unshallow.engine.executor import Executor
 from unshallow.engine.tasks import Machine
 from unshallow.settings.study import Settings
-from unshallow.study import model_tasks, recording_tasks
+from unshallow.study import model_tasks
 
 
 @contextmanager
@@ -18,7 +18,6 @@ def executing(settings: Settings, scheduler: str | None = None) -> Iterator[Exec
     claims = Claims(settings.store_folder, settings.output)
     with ExitStack() as stack:
         stack.callback(model_tasks.loaded.cache_clear)
-        stack.callback(recording_tasks.forget)
         # Started on first need, so that a run whose tasks are all stored submits no job.
         client = cache(lambda: connect(stack, settings, scheduler))
         yield Executor(machine, client if scheduler or settings.cluster else None, claims)

@@ -12,15 +12,17 @@ from unshallow.datasets.catalogue import REASONING_SETS
 from unshallow.engine.digests import Digests
 from unshallow.engine.provenance import read_provenance
 from unshallow.engine.publish import Destination, locked, publishing
-from unshallow.errors import Problems, UnshallowError, suggest
-from unshallow.io.writing import write_table
+from unshallow.errors import Problems, UnshallowError, naming_disk_faults, suggest
 from unshallow.report.facts import Facts
+from unshallow.report.page import write_report
+from unshallow.results import Results
 from unshallow.settings.model import Model, Probing
 from unshallow.settings.study import Settings
 from unshallow.study.discovery import discover
 from unshallow.study.executing import executing
+from unshallow.study.layers_stage import PROBE_TABLES
+from unshallow.study.outputs import REPORT_FILES, table_files, write_tables
 from unshallow.study.probe_stage import plan_probes, run_probes
-from unshallow.study.run import naming_disk_faults
 from unshallow.study.study import read_study
 
 PAPER_SETS = {
@@ -57,9 +59,6 @@ def probe_family(
     names: Sequence[str], settings: Settings, trust_remote_code: bool = False
 ) -> Mapping[str, pd.DataFrame]:
     """Write the family's tables, figure and report."""
-    from unshallow.report.page import write_report
-    from unshallow.study.outputs import PROBE_TABLES, REPORT_FILES, table_files
-
     problems, digests, folder = Problems(), Digests(settings.store_folder), Path.cwd()
     last = read_provenance(settings.output)
     if last and "models" not in last:
@@ -90,7 +89,6 @@ def probe_family(
         each = [run_probes(executor, plan, source, settings.probing, settings.seed) for source in sources if source]
         tables = {name: pd.concat([own[name] for own in each], ignore_index=True) for name in each[0]}
         tables |= {"probe_sets": plan.overview, **family_tables(tables["saturation"], reasoning)}
-        for name, table in tables.items():
-            write_table(table, staging / "tables" / f"{name}.tsv")
-        write_report(staging, Facts(settings.model_dump(mode="json"), False), tables, None)
+        write_tables(staging, tables)
+        write_report(staging, Facts(settings, simulated=False), Results(None, tables=tables))
     return tables

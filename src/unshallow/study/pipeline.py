@@ -1,64 +1,46 @@
-"""The stages in order, and the files that each leaves."""
+"""The stages in order. Each is a function from values to values, and `outputs` writes their files."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-import xarray as xr
-
-from unshallow.analysis.summary import brain_tables
 from unshallow.engine.executor import Executor
+from unshallow.engine.provenance import Provenance
 from unshallow.engine.publish import Destination, publishing
 from unshallow.errors import Problems, UnshallowError
-from unshallow.io.writing import file_name, write_netcdf, write_table
-from unshallow.probing.saturation import hierarchy_faults
 from unshallow.progress import console
-from unshallow.recordings.fmri import write_volume
-from unshallow.report.facts import Facts
-from unshallow.residuals.maps import Maps, labelled_embeddings
-from unshallow.study.anatomy_stage import locate_channels
+from unshallow.report.facts import CorpusFacts, EncodingFacts, Facts
+from unshallow.report.page import write_report
+from unshallow.results import Results
+from unshallow.study import outputs
 from unshallow.study.check import require_feasible
-from unshallow.study.designs import gap_of
-from unshallow.study.embed_stage import Embedder, control_embedders, other_layers
-from unshallow.study.encode_stage import encode_study, noise_ceilings
+from unshallow.study.embed_stage import embed_stories
+from unshallow.study.encode_stage import Encoded, encode_study
 from unshallow.study.executing import executing
-from unshallow.study.outputs import output_patterns
-from unshallow.study.participants import MEAN, gather, mean_of
-from unshallow.study.probe_stage import ProbePlan, cross_probing, plan_probes, run_probes
+from unshallow.study.layers_stage import Hierarchy, locate_levels
+from unshallow.study.maps_stage import disentangle
 from unshallow.study.study import Study
+from unshallow.study.variants import Variant, control_variants, real_variant
 
-_STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
+STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
 
 
 def run_stages(
     study: Study, stages: Sequence[str], destination: Destination, scheduler: str | None, identity: list
 ) -> None:
+    """Run the stages, and publish their files together. The caller holds the output folder's lock."""
     settings = study.settings
     require_feasible(study, Problems())
-    provenance: dict[str, Any] = {
-        "until": stages[-1],
-        "settings": settings.model_dump(mode="json"),
-        "seed": settings.seed,
-    }
+    provenance: Provenance = {"until": stages[-1], "settings": settings.model_dump(mode="json"), "seed": settings.seed}
     with executing(settings, scheduler) as executor, publishing(destination, provenance) as folder:
-        pipeline, seconds = Pipeline(study, executor, folder), {}
-        for stage in stages:
-            started = time.perf_counter()
-            getattr(pipeline, stage)()
-            seconds[stage] = round(time.perf_counter() - started, 2)
-        for name, table in pipeline.tables.items():
-            write_table(
-                table.assign(simulated=True) if study.simulated and name in pipeline.brain else table,
-                folder / "tables" / f"{name}.tsv",
-            )
+        seconds: dict[str, float] = {}
+        layers = _write_stages(study, executor, stages, folder, seconds)
         study.digests.confirm()
         provenance |= {
             "model": vars(study.source) if study.source else None,
-            "layers": pipeline.layers,
+            "layers": layers,
             "simulated": study.simulated,
             "inputs": dict(study.digests.seen),
             "seconds": seconds,
@@ -70,192 +52,92 @@ def run_stages(
             "stored": sorted(executor.used),
         }
     if executor.claims and destination.folder == settings.output:
-        executor.claims.finish(executor.used, every_stage=stages[-1] == "report")
+        executor.claims.finish(executor.used, every_stage="report" in stages)
 
 
-def _stopped_destination(study: Study) -> Destination:
-    return Destination(study.settings.output / _STOPPED, output_patterns(study, ["probe", "report"]))
+def _write_stages(
+    study: Study, executor: Executor, stages: Sequence[str], folder: Path, seconds: dict[str, float]
+) -> dict[str, int]:
+    """Returns each level's layer, and fills in each stage's `seconds`."""
+    with _timing("probe", seconds):
+        hierarchy = required_hierarchy(study, executor)
+    facts, model_tables, results = _facts(study, hierarchy), dict(hierarchy.tables), Results(None)
+    real = real_variant(study, hierarchy.layers)
+    controls = control_variants(study, hierarchy.layers, real)
 
-
-class Pipeline:
-    def __init__(self, study: Study, executor: Executor, folder: Path) -> None:
-        self.study, self.settings, self.executor, self.folder = study, study.settings, executor, folder
-        self.tables: dict[str, pd.DataFrame] = {}
-        self.brain: set[str] = set()
-        self.layers: dict[str, int] = {}
-        self.plan: ProbePlan | None = None
-        self.embedder: Embedder | None = None
-        self.result: xr.Dataset | None = None
-        self.facts = Facts(
-            self.settings.model_dump(mode="json"),
-            study.simulated,
-            revision=study.source.revision if study.source else None,
+    if "disentangle" in stages and study.source:
+        with _timing("disentangle", seconds):
+            disentangled = disentangle(study, executor, hierarchy)
+            (folder / "maps.safetensors").write_bytes(disentangled.maps.to_bytes())
+        model_tables |= disentangled.tables
+        corpus = CorpusFacts(
+            disentangled.maps.tokens, study.corpus_words_removed, study.exact_corpus, study.stimulus_in_corpus
         )
+        facts = replace(facts, corpus=corpus)
+    outputs.write_tables(folder, model_tables)
 
-    def probe(self) -> None:
-        study, settings = self.study, self.settings
-        if not study.source:
-            return
-        found: dict[str, float] = {}
-        if not settings.layers:
-            _stopped_destination(study).require_free()
-        if study.probe_sets:
-            self.plan = plan_probes(self.executor, study.probe_sets, settings.probing, settings.seed)
-            self.tables |= run_probes(self.executor, self.plan, study.source, settings.probing, settings.seed)
-            self.tables["probe_sets"] = self.plan.overview
-            found = dict(zip(self.tables["saturation"].level, self.tables["saturation"].layer, strict=True))
-        self.facts.faults = hierarchy_faults(found)
-        if self.facts.faults and not settings.layers:
-            self._stop_without_hierarchy()
-        self.facts.layers = self.layers = {"lexicon": 0} | {
-            level: int(layer) for level, layer in (settings.layers or found).items()
-        }
-        self.embedder = Embedder(study, study.source, list(self.layers.values()))
-        if settings.controls.other_layers:
-            self.facts.other_layers = other_layers(study, self.layers)[1:]
+    if "embed" in stages and study.source:
+        with _timing("embed", seconds):
+            outputs.write_embeddings(folder, embed_stories(study, executor, hierarchy.layers))
 
-    def _stop_without_hierarchy(self) -> None:
-        from unshallow.report.page import write_report
+    if "encode" in stages and study.recordings:
+        with _timing("encode", seconds):
+            encoded = encode_study(study, executor, real, controls)
+            outputs.write_encoding(folder, encoded, study.simulated)
+        results = encoded.results
+        facts = replace(facts, encoding=_encoding_facts(study, encoded, controls))
 
-        # Beside the last good results, which a stopped run must leave whole.
-        with publishing(_stopped_destination(self.study), {}) as folder:
-            for name, table in self.tables.items():
-                write_table(table, folder / "tables" / f"{name}.tsv")
-            write_report(folder, self.facts, self.tables, None)
-        assert self.study.shape
-        count = len(self.settings.probes)
-        example = "".join(
-            f"\n    {level} = {max(n, n * self.study.shape.depth * 2 // (3 * count))}"
-            for n, level in enumerate(self.settings.probes, 1)
-        )
-        raise UnshallowError(
-            f"the probes found no hierarchy: {'; '.join(self.facts.faults)}. The curves are in "
-            f"{self.settings.output / _STOPPED / 'report.html'}. Try a larger model, or pin layers of your choice "
-            f"in the study file, as in:\n\n    [layers]{example}"
-        )
+    if "report" in stages:
+        with _timing("report", seconds):
+            console.print("Drawing the report")
+            write_report(folder, facts, results.with_tables(model_tables))
+    return hierarchy.layers
 
-    def disentangle(self) -> None:
-        if not self.embedder or not self.study.source:
-            return
-        levels, regress_on = list(self.layers), self.settings.corpus.regress_on
-        fitted, checks = self.executor.results([self.embedder.maps, self.embedder.checks])
-        maps = replace(Maps.from_record(fitted), levels=levels)
-        (self.folder / "maps.safetensors").write_bytes(maps.to_bytes())
-        described = {
-            "level": levels[1:],
-            "layer": list(self.layers.values())[1:],
-            "penalty": maps.penalties,
-            "held_out_r2": maps.held_out_r2,
-        }
-        self.tables["maps"] = pd.DataFrame(described).assign(tokens=maps.tokens)
-        separation = pd.DataFrame(checks["table"])
-        self.tables["separation"] = separation.assign(
-            **{end: np.array(levels)[separation[end].astype(int)] for end in ("source", "target")}
-        )
-        self.facts.corpus = {
-            "tokens": maps.tokens,
-            "removed": self.study.corpus_words_removed,
-            "exact": self.study.exact_corpus,
-            "with_stimulus": self.study.stimulus_in_corpus,
-        }
-        if self.plan:
-            self.tables["cross_probing"] = cross_probing(
-                self.executor,
-                self.plan,
-                self.study.source,
-                self.settings.probing,
-                self.layers,
-                self.embedder.maps,
-                regress_on,
-            )
 
-    def embed(self) -> None:
-        if not self.embedder:
-            return
-        levels = [*self.layers, "full"]
-        records = self.executor.results([self.embedder.embeddings(story) for story in self.study.stories])
-        for story, record in zip(self.study.stories, records, strict=True):
-            values = np.stack([record[str(place)] for place in range(len(levels))], axis=1)
-            embeddings = labelled_embeddings(values, story.words, levels).assign_coords(
-                onset=("word", story.table.onset.to_numpy())
-            )
-            write_netcdf(embeddings, self.folder / "embeddings" / f"{story.name}.nc")
+@contextmanager
+def _timing(stage: str, seconds: dict[str, float]) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    seconds[stage] = round(time.perf_counter() - started, 2)
 
-    def encode(self) -> None:
-        study, executor = self.study, self.executor
-        if not study.runs:
-            return
-        people, left_out = gather(study, executor)
-        families = [people]
-        if self.settings.encoding.average:
-            if any(person.name == MEAN for person in people) or not (mean := mean_of(study, people)):
-                raise UnshallowError(
-                    "encoding.average needs two usable participants or more, none named 'mean', who share channels "
-                    "(voxels in MNI space) and were recorded at the same moments of the same stories."
-                )
-            families.append([mean])
-        results = encode_study(study, executor, families, self.embedder, control_embedders(study, self.layers))
-        result = results.pop("")
-        if (ceilings := noise_ceilings(study, executor, people, len(families) > 1)) is not None:
-            result = result.assign(ceilings.reindex(channel=result.channel, fill_value={"ceiling_from": "none"}))
-        channels, self.facts.anatomy = locate_channels(
-            [person for family in families for person in family], self.settings.anatomy
-        )
-        self.result = result = result.assign_coords(
-            is_mean=("channel", (channels.participant == MEAN).to_numpy() & (len(families) > 1))
-        )
-        write_netcdf(result, self.folder / "encoding.nc")
-        for name, control in results.items():
-            write_netcdf(control, self.folder / "controls" / f"{name}.nc")
-        tables = brain_tables(result, channels, results, self.settings.seed)
-        tables |= {"dropped_channels": left_out, "dropped_words": self._dropped_words()}
-        self.tables |= tables
-        self.brain = set(tables)
-        self._write_volumes(channels)
-        self.facts.encoding = {
-            "kind": study.runs[0].kind,
-            "gap": gap_of(study),
-            "runs": len(study.runs),
-            "sentences": bool(study.runs[0].story.sentences),
-        }
 
-    def _dropped_words(self) -> pd.DataFrame:
-        parts = [
-            run.words[["word", "onset"]].assign(
-                participant=run.files.participant,
-                recording=run.files.data.name,
-                number=run.words.index + 1,
-                reason=run.faults,
-            )
-            for run in self.study.runs
-        ]
-        return pd.concat(part[part.reason != ""] for part in parts)[
-            ["participant", "recording", "number", "word", "onset", "reason"]
-        ]
+def required_hierarchy(study: Study, executor: Executor) -> Hierarchy:
+    """The levels' layers. If there are none to be had, the curves are published and the run stops."""
+    settings = study.settings
+    # Beside the last good results, which a stopped run must leave whole.
+    stopped = Destination(settings.output / STOPPED, outputs.output_patterns(study, ["probe", "report"]))
+    if study.source and not settings.layers:
+        stopped.require_free()
+    hierarchy = locate_levels(study, executor)
+    if hierarchy.layers or not study.shape:
+        return hierarchy
+    with publishing(stopped, {}) as folder:
+        outputs.write_tables(folder, hierarchy.tables)
+        write_report(folder, _facts(study, hierarchy), Results(None, tables=hierarchy.tables))
+    example = ""
+    for number, level in enumerate(settings.probes, 1):  # spread over two thirds of the model's depth
+        layer = number * study.shape.depth * 2 // (3 * len(settings.probes))
+        example += f"\n    {level} = {max(number, layer)}"
+    raise UnshallowError(
+        f"the probes found no hierarchy: {'; '.join(hierarchy.faults)}. The curves are in "
+        f"{stopped.folder / 'report.html'}. Try a larger model, or pin layers of your choice "
+        f"in the study file, as in:\n\n    [layers]{example}"
+    )
 
-    def _write_volumes(self, channels: pd.DataFrame) -> None:
-        assert self.result is not None
-        maps = {"r": self.result.r.max("lag")} | {
-            name: self.result[name]
-            for name in ("z_score", "p_fwer", "unique_gain", "unique_p_fwer")
-            if name in self.result
-        }
-        grids = {run.files.participant: run.files.data for run in self.study.runs}
-        for person, own in channels[channels["type"] == "voxel"].groupby("participant"):
-            for name, values in maps.items():
-                for level in values.level.values:
-                    path = self.folder / "volumes" / file_name(str(person)) / f"{file_name(level)}_{name}.nii.gz"
-                    like = grids.get(str(person), self.study.runs[0].files.data)
-                    write_volume(
-                        values.sel(level=level).values[own.index],
-                        own[["i", "j", "k"]].to_numpy(),
-                        like,
-                        path,
-                        self.study.simulated,
-                    )
 
-    def report(self) -> None:
-        from unshallow.report.page import write_report
+def _facts(study: Study, hierarchy: Hierarchy) -> Facts:
+    revision = study.source.revision if study.source else None
+    return Facts(study.settings, study.simulated, revision, hierarchy.layers, hierarchy.faults)
 
-        console.print("Drawing the report")
-        write_report(self.folder, self.facts, self.tables, self.result)
+
+def _encoding_facts(study: Study, encoded: Encoded, controls: Sequence[Variant]) -> EncodingFacts:
+    first, protocol = study.recordings[0], study.protocol
+    return EncodingFacts(
+        description=first.describe(study.settings.encoding, protocol.detailed_timing),
+        runs=len(study.recordings),
+        gap=protocol.gap(first.timeline, study.settings.encoding.gap),
+        gap_unit=first.timeline.clock_unit,
+        by_sentence=bool(first.story.sentences),
+        anatomy=encoded.anatomy_note,
+        control_notes=[control.note for control in controls if control.note],
+    )

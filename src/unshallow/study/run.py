@@ -1,13 +1,11 @@
 """Running a study file. A run with nothing to do ends here, before any heavy import."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from unshallow.engine.digests import Digests
 from unshallow.engine.provenance import Provenance, read_provenance
 from unshallow.engine.publish import Destination, locked, withdraw
-from unshallow.errors import Problems, UnshallowError, suggest
+from unshallow.errors import Problems, UnshallowError, naming_disk_faults, suggest
 from unshallow.progress import console
 from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
@@ -107,14 +105,3 @@ def _is_intact(folder: Path, provenance: Provenance, digests: Digests) -> bool:
     recorded = {Path(name): digest for name, digest in provenance["inputs"].items()}
     recorded |= {folder / name: digest for name, digest in provenance["outputs"].items()}
     return all(path.is_file() and digests.of(path) == digest for path, digest in recorded.items())
-
-
-@contextmanager
-def naming_disk_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnshallowError(
-            f"{error.filename or 'writing'}: {error.strerror or error}. Finished tasks and the last results are kept; "
-            "put this right and run again. `unshallow cache` shows what takes space."
-        ) from error

@@ -6,26 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from unshallow.encoding import limits
+from unshallow.features.space import FULL, Role
 from unshallow.settings.study_file import level_names
-from unshallow.study.participants import runs_by_person
 from unshallow.study.study import Study
 
 _TOKENS_PER_WORD = 1.25
 
 
 def level_widths(study: Study) -> dict[str, int]:
-    widths = dict.fromkeys([*level_names(study.settings), "full"], study.shape.width) if study.shape else {}
-    widths |= study.runs[0].feature_widths
-    copies = len(study.runs[0].files.settings.delays or [0])
+    widths = dict.fromkeys([*level_names(study.settings), FULL], study.shape.width) if study.shape else {}
+    for source in study.feature_sources:
+        spaces = source.spaces(study.recordings[0])
+        widths |= {space.name: space.width for space in spaces if space.role is not Role.COVARIATE}
+    copies = len(study.recordings[0].files.settings.delays or [0])
     return {level: min(width * copies, study.settings.encoding.components or 2**62) for level, width in widths.items()}
 
 
 def check_sizes(study: Study) -> None:
-    people = runs_by_person(study).values()
+    people = study.by_participant().values()
     if people:
         events = max(sum(len(run.events) for run in runs) for runs in people)
         channels = sum(len(runs[0].header.used) for runs in people)
-        limits.check_size(events, channels, len(study.lags), level_widths(study), study.surrogates)
+        limits.check_size(events, channels, len(study.lags), level_widths(study), study.options.surrogates)
 
 
 @dataclass
@@ -65,24 +67,22 @@ def estimate(study: Study) -> Estimate:
         operations["embed"] = models * spoken * _TOKENS_PER_WORD * context * deepest * block
         memory = 2 * depth * block + 64 * levels * width**2
         disk = 4 * width * (sentences * (depth + 1) + 3 * spoken * levels * models) + 64 * levels * width**2 * models
-    for runs in runs_by_person(study).values():
+    for runs in study.by_participant().values():
         events, targets = sum(len(run.events) for run in runs), len(runs[0].header.used) * len(study.lags)
         for width in level_widths(study).values():
             if settings.protocol == "paper":
                 refit = min(4 * events * width + 10 * width**2, 2 * events**2)
-                each: float = (study.surrogates + 60) * refit
+                each: float = (study.options.surrogates + 60) * refit
             else:
                 each = (
-                    12 * events * min(width, events / 5) * (1.5 if len(study.lags) > 1 else 8) + 3300 * study.surrogates
+                    12 * events * min(width, events / 5) * (1.5 if len(study.lags) > 1 else 8)
+                    + 3300 * study.options.surrogates
                 )
             operations["encode"] = operations.get("encode", 0) + (models + controls.shifted_text) * targets * each
-            disk += 4 * (6 * targets + len(runs[0].header.used) * study.surrogates)
-        disk += sum(
-            4
-            * len(run.header.used)
-            * min(run.header.samples, np.nan_to_num(run.duration * 4 * settings.encoding.rate, nan=np.inf))
-            for run in runs
-        )
+            disk += 4 * (6 * targets + len(runs[0].header.used) * study.options.surrogates)
+        for run in runs:  # a continuous signal is stored at four times the epochs' rate, at most
+            decimated = np.nan_to_num(run.header.samples / run.header.rate * 4 * settings.encoding.rate, nan=np.inf)
+            disk += 4 * len(run.header.used) * min(run.header.samples, decimated)
         memory = max(
             memory,
             min(settings.memory_gb * 2**30, 50 * events * (targets + min(events, sum(level_widths(study).values())))),

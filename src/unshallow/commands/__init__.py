@@ -1,0 +1,1 @@
+"""One file for each command. Each imports what it needs only when it runs, so that `--help` is quick."""

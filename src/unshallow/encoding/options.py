@@ -1,0 +1,43 @@
+"""The choices that decide an encoding's result, the same for a study and for `encode`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unshallow.errors import UnshallowError, refuse_past
+
+MAX_SURROGATES = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each is as `docs/settings.md` has it. Zero surrogates give scores without a test."""
+
+    surrogates: int
+    seed: int = 0
+    gap: float | None = None
+    blocks: int | None = None
+    penalty: float | None = None
+    components: int | None = None
+    unique: bool = True
+    trailing_counts: Sequence[float] | None = None
+    syllable_language: str = "en_US"
+
+    def __post_init__(self) -> None:
+        refuse_past(MAX_SURROGATES, self.surrogates, "surrogates")
+        if self.surrogates < 0 or self.surrogates == 1:
+            raise UnshallowError(
+                f"surrogates must be 2 or more, or 0 for scores without a test; got {self.surrogates}."
+            )
+        require_positive("penalty", self.penalty)
+        require_positive("components", self.components)
+        for span in self.trailing_counts or []:
+            require_positive("trailing_counts", span)
+        if self.seed < 0 or (self.gap is not None and not 0 <= self.gap < np.inf):
+            raise UnshallowError(f"seed and gap must be 0 or more; got {self.seed} and {self.gap}.")
+
+
+def require_positive(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < np.inf:
+        raise UnshallowError(f"{name} must be above 0; got {value}.")

@@ -1,0 +1,1 @@
+"""Feature spaces, and the sources that make them."""

@@ -1,0 +1,1 @@
+"""One file for each kind of recording, named as the setting `kind` names it."""

@@ -1,0 +1,39 @@
+"""Matching MNE epochs to their words."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unshallow.errors import UnshallowError
+from unshallow.recordings.signals import choose_channels, sensor_frame
+
+
+def from_epochs(
+    epochs: Any, words: int, place: object, names: Any = None, types: Any = None
+) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, np.ndarray]:
+    """Values (word, channel, lag), NaN where MNE dropped the epoch; the channels; the lags; each word's fault."""
+    channels = choose_channels(
+        sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times)), place, names, types
+    )
+    epochs = epochs.copy().drop_bad(verbose="error")
+    # Events of other kinds stay in MNE's log as ignored, and are no words.
+    considered = [at for at, log in enumerate(epochs.drop_log) if "IGNORED" not in log]
+    if len(epochs) == words:
+        rows = np.arange(words)
+    elif len(considered) == words:
+        rows = np.searchsorted(considered, epochs.selection)
+    else:
+        raise UnshallowError(
+            f"{place}: {len(considered)} epochs for {words} words. There must be one for each word, in text order."
+        )
+    used = channels.channel[channels.left_out == ""].tolist()
+    values = np.full((words, len(used), len(epochs.times)), np.nan)
+    values[rows] = epochs.get_data(used, verbose="error")
+    return (
+        values,
+        channels,
+        epochs.times.copy(),
+        np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object),
+    )

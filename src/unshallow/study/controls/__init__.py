@@ -1,0 +1,1 @@
+"""One file for each control, named as its setting under `[controls]`."""
