@@ -26,11 +26,13 @@ class Dataset:
         return {name.partition("/")[2]: digest for name, digest in known.items()} or dict.fromkeys(self.names)
 
 
+_COMPS_BASE = Dataset("comps", _COMPS, names=("comps_base.jsonl",), items=49_340)
 PROBE_SETS = {
     "blimp": Dataset(
         "blimp", f"{_GITHUB}/alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/", stand_ins=("*.jsonl",)
     ),
-    "comps-base": Dataset("comps", _COMPS, names=("comps_base.jsonl",), items=49_340),
+    "comps-base": _COMPS_BASE,
+    "comps-nonce": _COMPS_BASE,  # its items are built from that file when it is read
     "comps-wugs": Dataset("comps", _COMPS, names=("comps_wugs.jsonl",), items=13_896),
     "comps-wugs-dist": Dataset(
         "comps", _COMPS, names=("comps_wugs_dist-before.jsonl", "comps_wugs_dist-in-between.jsonl"), items=27_792
@@ -62,7 +64,7 @@ DATASETS = PROBE_SETS | {
     ),
     "podcast": Dataset("ds005574", "https://s3.amazonaws.com/openneuro.org/ds005574/"),
 }
-REASONING_SETS = ("comps-wugs-dist", "prontoqa", "winogrande")
+REASONING_SETS = ("comps-wugs-dist", "comps-nonce", "prontoqa", "winogrande")
 
 
 @cache

@@ -194,7 +194,7 @@ class _Batches:
     """A corpus's batches, each checked against those before it. `origin` is set as they are read."""
 
     def __init__(self, states: np.ndarray | Iterable[np.ndarray]) -> None:
-        self._batches = [states] if hasattr(states, "shape") else states
+        self._batches: Iterable[ArrayLike] = [states] if hasattr(states, "shape") else states
         self.origin: Origin | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:

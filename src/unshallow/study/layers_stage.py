@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from unshallow.engine.executor import Executor
+from unshallow.engine.tasks import Task
 from unshallow.probing.saturation import hierarchy_faults
+from unshallow.study.cross_probing import CrossProbing
 from unshallow.study.probe_stage import ProbePlan, plan_probes, run_probes
 from unshallow.study.study import Study
 
@@ -20,9 +22,11 @@ class Hierarchy:
     faults: list[str] = field(default_factory=list)  # why the probes show no hierarchy
     plan: ProbePlan | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    contrasts: list[Task] = field(default_factory=list)  # give the probe directions that the maps erase
 
 
 def locate_levels(study: Study, executor: Executor) -> Hierarchy:
+    """Run the probes, if there are any. Pinned layers win over the ones that they find."""
     settings = study.settings
     if not study.source:
         return Hierarchy()
@@ -35,5 +39,6 @@ def locate_levels(study: Study, executor: Executor) -> Hierarchy:
     faults = hierarchy_faults(found)
     if faults and not settings.layers:
         return Hierarchy({}, faults, plan, tables)
-    layers = {level: int(layer) for level, layer in (settings.layers or found).items()}
-    return Hierarchy({"lexicon": 0} | layers, faults, plan, tables)
+    layers = {"lexicon": 0} | {level: int(layer) for level, layer in (settings.layers or found).items()}
+    contrasts = CrossProbing(settings, plan, study.source, layers).contrasts() if plan else []
+    return Hierarchy(layers, faults, plan, tables, contrasts)

@@ -1,10 +1,10 @@
-"""What workers do with the language model. Heavy imports wait until a task really runs."""
+"""What workers do with the corpus, the maps and the words. Heavy imports wait until a task really runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,17 +12,29 @@ from unshallow.engine.store import Record
 from unshallow.engine.tasks import Machine, Shared
 from unshallow.errors import UnshallowError
 from unshallow.language.source import ModelSource
-from unshallow.probing.folds import FOLDS, bag_of_words_accuracy
 from unshallow.progress import stepping
-from unshallow.residuals.folds import FOLDS as MAP_FOLDS
-from unshallow.residuals.folds import run_length
+from unshallow.residuals.folds import FOLDS, run_length
 
-Span = tuple[int, int, int]  # a text's number, and a start and a stop among its tokens
-Rows = list[tuple[Record, np.ndarray]]  # for each shard of states: which of its rows, and where they go
+if TYPE_CHECKING:
+    from unshallow.language.model import LanguageModel
+    from unshallow.language.states import States
+    from unshallow.residuals.moments import Moments
+
+_FEWEST_TOKENS = 100
+_MOST_HELD_OUT = 8192
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one of the corpus's texts. Its tokens are counted from the separator."""
+
+    text: int
+    start: int
+    stop: int
 
 
 @lru_cache(maxsize=1)
-def loaded(source: ModelSource, device: str) -> Any:
+def loaded(source: ModelSource, device: str) -> "LanguageModel":
     """The model, kept between tasks."""
     from unshallow.language.model import LanguageModel
 
@@ -37,66 +49,6 @@ def loaded(source: ModelSource, device: str) -> Any:
     )
 
 
-def baseline(machine: Machine, sentences: list[str], labels: np.ndarray, folds: np.ndarray) -> dict[str, Any]:
-    """Bag-of-words baselines."""
-    return {"accuracy": bag_of_words_accuracy(sentences, labels, folds)}
-
-
-def sentence_states(machine: Machine, source: ModelSource, sentences: list[str]) -> dict[str, Any]:
-    """Reading probe sentences."""
-    states = np.asarray(loaded(source, machine.device).sentence_states(sentences))
-    return {str(layer): states[:, layer] for layer in range(states.shape[1])}
-
-
-def _gather(shards: Rows, layer: int) -> np.ndarray:
-    parts = np.concatenate([shard.rows(str(layer), rows) for shard, (rows, _) in shards])
-    return parts[np.argsort(np.concatenate([places for _, (_, places) in shards]))]
-
-
-def probe_logits(
-    machine: Machine, shards: Rows, labels: np.ndarray, folds: np.ndarray, penalty: float
-) -> dict[str, Any]:
-    """Probing every layer."""
-    from unshallow.probing.probes import layer_logits
-
-    layers = len(shards[0][0])
-    return {
-        "logits": layer_logits(lambda layer: _gather(shards, layer), layers, labels, folds, penalty, machine.device)
-    }
-
-
-def cross_probe(
-    machine: Machine,
-    shards: Rows,
-    labels: np.ndarray,
-    folds: np.ndarray,
-    penalty: float,
-    layers: list[int],
-    maps: Record | None,
-    regress_on: str,
-) -> dict[str, Any]:
-    """Probing the embeddings.
-
-    Without `maps`, new ones are fitted on each fold's training sentences.
-    """
-    from unshallow.probing.probes import layer_logits
-    from unshallow.residuals.fit import Disentangler
-    from unshallow.residuals.maps import Maps
-
-    states = np.stack([_gather(shards, layer) for layer in layers], axis=1)
-
-    def logits_with(fitted: Maps) -> np.ndarray:
-        embeddings = fitted.transform(states)
-        return layer_logits(lambda level: embeddings[:, level], len(layers), labels, folds, penalty, machine.device)
-
-    if maps is not None:
-        return {"logits": logits_with(Maps.from_record(maps))}
-    logits = np.empty((len(labels), len(layers)), np.float32)
-    for test in folds == np.arange(FOLDS)[:, None]:
-        logits[test] = logits_with(Disentangler(regress_on=regress_on, device=machine.device).fit(states[~test]))[test]
-    return {"logits": logits}
-
-
 @dataclass(frozen=True)
 class Corpus:
     """Texts, how many of their tokens to use, and how to read them."""
@@ -108,14 +60,15 @@ class Corpus:
     layers: list[int]
     context: int
 
-    def read(self, machine: Machine, fold: int | None) -> Iterator[Any]:
+    def read(self, machine: Machine, fold: int | None) -> Iterator["States"]:
         """States of a fold's training runs, or for None of the text that is held out for checks."""
         model = loaded(self.source, machine.device)
         ids = model.tokenizer.ids(self.texts.value)
-        runs, held_out = _corpus_runs(ids, self.tokens)
-        spans = held_out if fold is None else [span for run in runs[fold::MAP_FOLDS] for span in run]
-        for text, start, stop in stepping("Reading the corpus", spans):
-            yield model.span_states(ids[text], start, stop, self.layers, self.context, self.exact)
+        runs, spans = _corpus_runs(ids, self.tokens)
+        if fold is not None:
+            spans = [span for run in runs[fold::FOLDS] for span in run]
+        for span in stepping("Reading the corpus", spans):
+            yield model.span_states(ids[span.text], span.start, span.stop, self.layers, self.context, self.exact)
 
 
 def _corpus_runs(ids: Sequence[Sequence[int]], tokens: int | None) -> tuple[list[list[Span]], list[Span]]:
@@ -124,22 +77,24 @@ def _corpus_runs(ids: Sequence[Sequence[int]], tokens: int | None) -> tuple[list
     if tokens and tokens < sizes.sum():  # the same share of each text, from its start
         sizes = np.diff(np.cumsum(sizes) * tokens // sizes.sum(), prepend=0)
     ends = np.cumsum(sizes)
-    if ends[-1] < 100:
-        raise UnshallowError(f"the corpus has {ends[-1]} tokens. The maps need at least 100, and want 100,000.")
+    begins = ends - sizes
+    total = int(ends[-1])
+    if total < _FEWEST_TOKENS:
+        raise UnshallowError(f"the corpus has {total} tokens. The maps need at least 100, and want 100,000.")
 
     def spans(start: int, stop: int) -> list[Span]:
-        touched = range(np.searchsorted(ends, start, side="right"), np.searchsorted(ends, stop) + 1)
-        begins = ends - sizes
-        return [
-            (i, int(max(start - begins[i], 0)) + 1, int(min(stop, ends[i]) - begins[i]) + 1)
-            for i in touched
-            if sizes[i]
-        ]
+        """The parts of texts that lie between two places in the whole corpus."""
+        found = []
+        for text in np.flatnonzero((ends > start) & (begins < stop) & (sizes > 0)):
+            first = max(start, begins[text]) - begins[text]
+            last = min(stop, ends[text]) - begins[text]
+            found.append(Span(int(text), int(first) + 1, int(last) + 1))
+        return found
 
-    training = int(ends[-1] - min(ends[-1] // 10, 8192))
+    training = total - min(total // 10, _MOST_HELD_OUT)
     length = run_length(training)
     runs = [spans(start, min(start + length, training)) for start in range(0, training, length)]
-    return runs, spans(training, int(ends[-1]))
+    return runs, spans(training, total)
 
 
 def corpus_moments(machine: Machine, corpus: Corpus, regress_on: str, fold: int) -> dict[str, Any]:
@@ -153,14 +108,29 @@ def corpus_moments(machine: Machine, corpus: Corpus, regress_on: str, fold: int)
     return moments.to_arrays() | {"origin": states.origin}
 
 
+def _moments(machine: Machine, folds: list[Record]) -> list["Moments"]:
+    from unshallow.numerics.devices import choose_device, precise
+    from unshallow.residuals.moments import Moments
+
+    device = precise(choose_device(machine.device))
+    return [Moments.from_arrays(((name, fold[name]) for name in fold if name != "origin"), device) for fold in folds]
+
+
 def fit_maps(machine: Machine, folds: list[Record], regress_on: str) -> dict[str, Any]:
     """Fitting the maps."""
     from unshallow.residuals.fit import Disentangler
-    from unshallow.residuals.moments import Moments
 
     fitter = Disentangler(regress_on=regress_on, device=machine.device)
-    moments = [Moments.from_arrays(((n, fold[n]) for n in fold if n != "origin"), fitter.device) for fold in folds]
-    return fitter.solve(moments, None, folds[0]["origin"]).to_record()
+    return fitter.solve(_moments(machine, folds), None, folds[0]["origin"]).to_record()
+
+
+def erase_maps(machine: Machine, maps: Record, folds: list[Record], contrasts: list[Record]) -> dict[str, Any]:
+    """Erasing the lower levels' probe directions."""
+    from unshallow.residuals.erasure import Contrast, with_erasers
+    from unshallow.residuals.maps import Maps
+
+    erased = [Contrast(record["level"], record["difference"]) for record in contrasts]
+    return with_erasers(Maps.from_record(maps), _moments(machine, folds), erased).to_record()
 
 
 def check_maps(machine: Machine, corpus: Corpus, maps: Record) -> dict[str, Any]:
