@@ -20,6 +20,7 @@ class Dataset:
     items: int | None = None
     archive: str | None = None
     stand_ins: tuple[str, ...] = ()  # what may stand in, in a user's own folder
+    separator: str = "/"  # between the folders of a file's path, in an address
 
     def checksums(self) -> dict[str, str | None]:
         known = {name: digest for name, digest in _checksums().items() if name.startswith(f"{self.folder}/")}

@@ -14,12 +14,15 @@ _KINDS = {"states": "Raw states", "embeddings": "Embeddings"}
 
 
 def probe_curves(tables: Tables, colours: Colours) -> Figure:
-    curves, layers = tables["probe_curves"], tables["saturation"].set_index(["model", "level"])
+    """Figure 1c: for each model, every level's accuracy by layer, raw and normalised."""
+    curves = tables["probe_curves"]
+    layers = tables["saturation"].set_index(["model", "level"])
     models = curves.model.unique()
     figure, axes = panels(2, len(models), height=0.4 + 2.1 * len(models))
     for model, raw, normalised in zip(models, axes[::2], axes[1::2], strict=True):
         for level, own in curves[curves.model == model].groupby("level", sort=False):
-            colour, layer = colours[str(level)], layers.layer[model, level]
+            colour = colours[str(level)]
+            layer = layers.layer[model, level]
             style = ":" if np.isnan(layer) else "-"
             raw.plot(own.layer, own.accuracy, style, color=colour)
             raw.fill_between(own.layer, own.low, own.high, color=colour, alpha=0.13, lw=0)
@@ -36,40 +39,40 @@ def probe_curves(tables: Tables, colours: Colours) -> Figure:
     return figure
 
 
-def _matrices(table: pd.DataFrame, rows: str, columns: str, values: str, low: float, label: str) -> Figure:
-    figure, axes = panels(2, width=0.9 * WIDE, height=2.7)
+def _matrices(table: pd.DataFrame, low: float, label: str, row_title: str, column_title: str) -> Figure:
+    """Raw states beside embeddings, from a table with the columns `of`, `row`, `column` and `value`."""
+    figure, axes = panels(2, width=WIDE, height=2.9)
     for each, (kind, title) in zip(axes, _KINDS.items(), strict=True):
-        matrix = (
-            table[table.of == kind]
-            .pivot(index=rows, columns=columns, values=values)
-            .loc[table[rows].unique(), table[columns].unique()]
-        )
+        matrix = table[table.of == kind].pivot(index="row", columns="column", values="value")
+        matrix = matrix.loc[table["row"].unique(), table["column"].unique()]
         heatmap(each, matrix.to_numpy(), matrix.index, matrix.columns, "z.2f", low, 1)
-        each.set_title(f"{title}: {label}")
+        each.set(title=title, xlabel=column_title)
+    axes[0].set_ylabel(row_title)
+    figure.colorbar(axes[-1].images[0], ax=axes, label=label, shrink=0.9)
     return figure
 
 
-def _separation(tables: Tables, measure: str, label: str) -> Figure:
+def _separation(tables: Tables, measure: str, label: str, row_title: str, column_title: str) -> Figure:
     table = tables["separation"][tables["separation"].measure == measure]
-    chance = f" (chance {table.chance.iloc[0]:.3f})" if table.chance.iloc[0] else ""
-    return _matrices(table, "source", "target", "value", 0, label + chance)
+    if chance := table.chance.iloc[0]:
+        label += f" (chance {chance:.3f})"
+    return _matrices(table.rename(columns={"source": "row", "target": "column"}), 0, label, row_title, column_title)
 
 
 def cosines(tables: Tables, colours: Colours) -> Figure:
-    return _separation(tables, "cosine", "|cos|")
+    return _separation(tables, "cosine", "Mean |cosine|", "Level", "Other level")
 
 
 def correlations(tables: Tables, colours: Colours) -> Figure:
-    return _separation(tables, "correlation", "|r|")
+    return _separation(tables, "correlation", "Mean |correlation|", "Level", "Other level")
 
 
 def predictability(tables: Tables, colours: Colours) -> Figure:
-    return _separation(tables, "r2", "held-out R²")
+    return _separation(tables, "r2", "Held-out R²", "Predicting level", "Predicted level")
 
 
 def cross_probing(tables: Tables, colours: Colours) -> Figure:
-    table = tables["cross_probing"].assign(probe=lambda table: table.probe + " task")
-    baseline = table.drop_duplicates(["probe", "of"]).assign(
-        level="bag of words", accuracy=lambda table: table.bag_of_words
-    )
-    return _matrices(pd.concat([table, baseline]), "probe", "level", "accuracy", 0.5, "accuracy")
+    table = tables["cross_probing"].rename(columns={"probe": "row", "level": "column", "accuracy": "value"})
+    baseline = table.drop_duplicates(["row", "of"])
+    baseline = baseline.assign(column="bag of words", value=baseline.bag_of_words)
+    return _matrices(pd.concat([table, baseline]), 0.5, "Accuracy", "Probe task", "Level probed")
