@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -120,6 +123,32 @@ def test_a_run_fetches_what_it_lacks_and_then_works_offline(mirror, tiny, tmp_pa
     assert len(mirror.asked) == 1
     assert "Freed" in command("cache", "--remove", "winogrande").stdout
     assert not cached(mirror)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"), [("GatedRepo", "is gated. Accept its terms"), ("RepoNotFound", "private")]
+)
+def test_a_model_that_needs_signing_in_says_so(code, message, tmp_path):
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(401)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HUB_CACHE": tmp_path,
+            "no_proxy": "127.0.0.1",
+        }
+        script = "from unshallow.language.source import config_file; config_file('lab/model')"
+        done = subprocess.run([sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True)
+        server.shutdown()
+    assert message in done.stderr.splitlines()[-1]
 
 
 def test_checksums_are_the_publishers(mirror, data):

@@ -86,6 +86,37 @@ def test_other_architectures_equal_a_plain_pass(name, attention, tmp_path):
     assert_equals_plain(us.LanguageModel(tmp_path, device="cpu", attention=attention), Plain(tmp_path), context=9)
 
 
+def test_gemma_3n_gives_the_stream_that_attention_reads(tmp_path):
+    sizes = {"vocab_size_per_layer_input": 720, "hidden_size_per_layer_input": 4, "laurel_rank": 4}
+    save_model(tmp_path, "gemma3n_text", num_kv_shared_layers=0, activation_sparsity_pattern=[0.0] * 4, **sizes)
+    plain = Plain(tmp_path)
+    hidden = plain.body(torch.tensor([plain.ids(TEXT)]), output_hidden_states=True).hidden_states
+    model = us.LanguageModel(tmp_path, device="cpu")
+    expected = torch.stack([hidden[layer][0, 0, 1:] for layer in (1, 3)], dim=1).detach().numpy()
+    assert_same(model.token_states(TEXT, [1, 3], 200), expected)
+    assert_same(model.sentence_states([TEXT, TEXT[:20], "A"], [1, 3])[0], expected[-1])
+
+
+def test_mistral_3_is_read_without_an_image(tmp_path):
+    text = transformers.AutoConfig.from_pretrained(save_model(tmp_path, "mistral"))
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.Mistral3Config(text_config=text.to_dict(), vision_config=vision | {"model_type": "pixtral"})
+    whole = transformers.Mistral3ForConditionalGeneration(config).eval()
+    whole.save_pretrained(tmp_path)
+    model = us.LanguageModel(tmp_path, device="cpu")
+    hidden = whole(torch.tensor(model.tokenizer.ids([TEXT])), output_hidden_states=True).hidden_states
+    assert_same(model.token_states(TEXT, [2], 200)[:, 0], hidden[2][0, 1:].detach().numpy())
+
+
+def test_a_body_that_loads_in_float16_as_quantised_ones_do(tiny, model, monkeypatch):
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    monkeypatch.setattr(
+        transformers.AutoModelForCausalLM, "from_pretrained", lambda *a, **k: load(*a, **k | {"dtype": torch.float16})
+    )
+    found, expected = us.LanguageModel(tiny, device="cpu").sentence_states(SENTENCES), model.sentence_states(SENTENCES)
+    assert (np.linalg.norm(found - expected, axis=-1) <= 2e-2 * np.linalg.norm(expected, axis=-1)).all()
+
+
 def test_each_device_equals_a_plain_pass(tiny, device):
     assert_equals_plain(us.LanguageModel(tiny, device=device, dtype="float32"), Plain(tiny), context=9)
 

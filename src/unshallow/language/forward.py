@@ -11,7 +11,7 @@ from torch import Tensor
 from unshallow.errors import UnshallowError
 from unshallow.progress import tracking
 
-_TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 4e-2}
+_TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
 
 
 class _DeepEnough(Exception):
@@ -53,6 +53,8 @@ class Network:
 
         def keep(layer: int, _block: Any, _inputs: Any, output: Any) -> None:
             state = output[0] if isinstance(output, tuple | list) else output
+            if state.ndim == 4:  # Gemma 3n keeps several residual streams, of which attention reads one
+                state = state[self.body.config.get_text_config().altup_active_idx]
             found[layer] = state[rows, positions].to(self.device)
             if layer == deepest:
                 raise _DeepEnough

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    PreTrainedConfig,
+)
 from transformers.utils import logging
 
 from unshallow.errors import UnshallowError, listing, suggest
@@ -37,17 +45,26 @@ def load_body(source: ModelSource, device: torch.device, attention: str | None) 
         "dtype": _DTYPES.get(source.dtype, torch.bfloat16 if halved else torch.float32),
         "attn_implementation": attention,
     }
+    config = _pretrained(AutoConfig, source)
+    loader = _loader_for(config)
     if source.random_weights:
-        config = _pretrained(AutoConfig, source)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            model = AutoModelForCausalLM.from_config(config, trust_remote_code=source.trust_remote_code, **options)
+            model = loader.from_config(config, trust_remote_code=source.trust_remote_code, **options)
         return _spread(model, device).base_model.eval()
     device_map = "auto" if device == torch.device("cuda") else device
-    model, found = _pretrained(AutoModelForCausalLM, source, device_map=device_map, output_loading_info=True, **options)
+    model, found = _pretrained(loader, source, device_map=device_map, output_loading_info=True, **options)
     if missing := sorted(key for key in found["missing_keys"] if key.startswith(model.base_model_prefix)):
         raise UnshallowError(f"{source.name} lacks weights of a causal language model: {listing(missing)}.")
     return model.base_model.eval()
+
+
+def _loader_for(config: PreTrainedConfig) -> Any:
+    """Some causal models, such as Mistral 3, are listed only with the image encoder that they ship with."""
+    kind = type(config)
+    if kind not in MODEL_FOR_CAUSAL_LM_MAPPING and kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return AutoModelForImageTextToText
+    return AutoModelForCausalLM
 
 
 def _spread(model: Any, device: torch.device) -> Any:

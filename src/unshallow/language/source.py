@@ -24,6 +24,7 @@ def config_file(name: str, revision: str | None = None) -> Path:
     if Path(name).is_dir():
         return Path(name) / "config.json"
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     try:
         cached = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -31,6 +32,16 @@ def config_file(name: str, revision: str | None = None) -> Path:
             return Path(cached)
         offline = bool(os.environ.get("UNSHALLOW_OFFLINE"))
         return Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=offline))
+    except GatedRepoError as error:
+        raise UnshallowError(
+            f"model {name!r} is gated. Accept its terms at https://huggingface.co/{name}, "
+            "and sign in with `hf auth login` or by setting HF_TOKEN."
+        ) from error
+    except RepositoryNotFoundError as error:
+        raise UnshallowError(
+            f"model {name!r} is not a folder, and the hub has no public model of that name. "
+            "If it is private, sign in with `hf auth login` or by setting HF_TOKEN."
+        ) from error
     except Exception as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise UnshallowError(
