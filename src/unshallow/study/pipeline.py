@@ -62,7 +62,7 @@ def _write_stages(
     with _timing("probe", seconds):
         hierarchy = required_hierarchy(study, executor)
     facts, model_tables, results = _facts(study, hierarchy), dict(hierarchy.tables), Results(None)
-    real = real_variant(study, hierarchy.layers)
+    real = real_variant(study, hierarchy.layers, hierarchy.contrasts)
     controls = control_variants(study, hierarchy.layers, real)
 
     if "disentangle" in stages and study.source:
@@ -78,7 +78,7 @@ def _write_stages(
 
     if "embed" in stages and study.source:
         with _timing("embed", seconds):
-            outputs.write_embeddings(folder, embed_stories(study, executor, hierarchy.layers))
+            outputs.write_embeddings(folder, embed_stories(study, executor, hierarchy.layers, hierarchy.contrasts))
 
     if "encode" in stages and study.recordings:
         with _timing("encode", seconds):

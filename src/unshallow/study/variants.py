@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 
+from unshallow.engine.tasks import Task
 from unshallow.features.levels import Levels
 from unshallow.features.source import FeatureSource
 from unshallow.language.source import ModelSource
@@ -27,13 +28,15 @@ class Variant:
         return replace(self, name=name, sources=sources, note=note)
 
 
-def model_levels(study: Study, model: ModelSource, layers: Mapping[str, int]) -> Levels:
+def model_levels(study: Study, model: ModelSource, layers: Mapping[str, int], contrasts: Sequence[Task] = ()) -> Levels:
     assert study.shape
-    return Levels(list(layers), study.shape.width, Embedder(study, model, list(layers.values())).embeddings)
+    embedder = Embedder(study, model, list(layers.values()), contrasts)
+    return Levels(list(layers), study.shape.width, embedder.embeddings)
 
 
-def real_variant(study: Study, layers: Mapping[str, int]) -> Variant:
-    levels = [model_levels(study, study.source, layers)] if study.source else []
+def real_variant(study: Study, layers: Mapping[str, int], contrasts: Sequence[Task] = ()) -> Variant:
+    """`contrasts` are the probes' directions that the maps erase. The controls go without them."""
+    levels = [model_levels(study, study.source, layers, contrasts)] if study.source else []
     return Variant(REAL, [*levels, *study.feature_sources])
 
 
