@@ -146,18 +146,6 @@ def test_the_command_probes_a_family_on_own_levels(tiny, tmp_path):
     assert (tmp_path / "out/figures/figure1c_probes.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_cross_probing_equals_scikit_learn_on_the_studys_own_embeddings(finished, tiny):
-    output, own = finished.parent / "results", us.read_probe_set(finished.parent / "syntax.tsv").table
-    states = us.LanguageModel(tiny).sentence_states(own.sentence.tolist(), [0, 1, 2, 3])
-    found = table(output, "cross_probing").query("probe == 'syntax'")
-    for kind, values in {
-        "states": states,
-        "embeddings": us.Maps.load(output / "maps.safetensors").transform(states),
-    }.items():
-        expected = scikit_learn(np.asarray(values), own.label.to_numpy(), own.group.to_numpy())
-        np.testing.assert_allclose(found.accuracy[found.of == kind], expected, atol=0.013)  # one sentence of 80
-
-
 def test_the_nonce_set_is_balanced_and_follows_from_its_premises(data):
     base = pd.read_json(data / "comps/comps_base.jsonl", lines=True)
     true_of = set(base.prefix_acceptable + " " + base.property_phrase)

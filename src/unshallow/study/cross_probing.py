@@ -57,7 +57,7 @@ class CrossProbing:
         self._levels = list(layers)
         self._layers = list(layers.values())
         self._settings = settings
-        erase = False
+        erase = settings.probing.erases_under(settings.protocol)
         erased = [erase and task.level != self._levels[-1] for task in plan.tasks]
         self._splits = split_tasks([task.table for task in plan.tasks], erased, settings.seed)
 

@@ -108,7 +108,8 @@ def corpus_moments(machine: Machine, corpus: Corpus, regress_on: str, fold: int)
     return moments.to_arrays() | {"origin": states.origin}
 
 
-def _moments(machine: Machine, folds: list[Record]) -> list["Moments"]:
+def stored_moments(machine: Machine, folds: list[Record]) -> list["Moments"]:
+    """Each fold's sums, from the results of `corpus_moments`."""
     from unshallow.numerics.devices import choose_device, precise
     from unshallow.residuals.moments import Moments
 
@@ -121,7 +122,7 @@ def fit_maps(machine: Machine, folds: list[Record], regress_on: str) -> dict[str
     from unshallow.residuals.fit import Disentangler
 
     fitter = Disentangler(regress_on=regress_on, device=machine.device)
-    return fitter.solve(_moments(machine, folds), None, folds[0]["origin"]).to_record()
+    return fitter.solve(stored_moments(machine, folds), None, folds[0]["origin"]).to_record()
 
 
 def erase_maps(machine: Machine, maps: Record, folds: list[Record], contrasts: list[Record]) -> dict[str, Any]:
@@ -130,7 +131,7 @@ def erase_maps(machine: Machine, maps: Record, folds: list[Record], contrasts: l
     from unshallow.residuals.maps import Maps
 
     erased = [Contrast(record["level"], record["difference"]) for record in contrasts]
-    return with_erasers(Maps.from_record(maps), _moments(machine, folds), erased).to_record()
+    return with_erasers(Maps.from_record(maps), stored_moments(machine, folds), erased).to_record()
 
 
 def check_maps(machine: Machine, corpus: Corpus, maps: Record) -> dict[str, Any]:

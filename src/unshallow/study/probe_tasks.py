@@ -44,7 +44,8 @@ def _layer_states(shards: list[ShardRows], layer: int) -> np.ndarray:
     return states[np.argsort(places)]
 
 
-def _level_states(shards: list[ShardRows], layers: list[int]) -> np.ndarray:
+def level_states(shards: list[ShardRows], layers: list[int]) -> np.ndarray:
+    """The states (sentence, level, dim) of a task at the levels' layers."""
     return np.stack([_layer_states(shards, layer) for layer in layers], axis=1)
 
 
@@ -65,7 +66,7 @@ def probe_contrast(
     """Finding the probe tasks' directions."""
     from unshallow.residuals.erasure import Contrast
 
-    return asdict(Contrast.of(level, _level_states(shards, layers), labels))
+    return asdict(Contrast.of(level, level_states(shards, layers), labels))
 
 
 def cross_probe(
@@ -90,7 +91,7 @@ def cross_probe(
     def held_out_logits(values: np.ndarray) -> np.ndarray:
         return layer_logits(lambda level: values[:, level], len(layers), labels, folds, penalty, machine.device)
 
-    states = _level_states(shards, layers)
+    states = level_states(shards, layers)
     of_states = held_out_logits(states)
     if maps is not None:
         return {"states": of_states, "embeddings": held_out_logits(Maps.from_record(maps).transform(states))}
