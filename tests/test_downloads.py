@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -158,6 +159,19 @@ def test_checksums_are_the_publishers(mirror, data):
     wanted = podcast_files(None, "high-gamma")
     assert wanted == listing.sha256[list(wanted)].to_dict()
     assert listing["bytes"][list(wanted)].sum() == pytest.approx(4.67e9, rel=0.002)
+
+
+def test_the_podcast_set_is_asked_for_by_the_release_whose_checksums_are_kept(mirror, data, monkeypatch):
+    release = json.loads((data / "ds005574/dataset_description.json").read_text())["DatasetDOI"].rpartition(".v")[2]
+    for file in podcast_files(["01"], "none"):
+        route = f"crn/datasets/ds005574/snapshots/{release}/files/{file.replace('/', ':')}"
+        mirror.bodies[route] = (data / "ds005574" / file).read_bytes()
+    address = DATASETS["podcast"].address.replace("https://openneuro.org", os.environ["UNSHALLOW_MIRROR"])
+    assert address.startswith("http://127.0.0.1")
+    monkeypatch.setitem(DATASETS, "podcast", replace(DATASETS["podcast"], address=address))
+    monkeypatch.delenv("UNSHALLOW_MIRROR")
+    us.fetch("podcast", participants=["01"], recordings="none")
+    assert sorted(mirror.asked) == sorted(mirror.bodies)
 
 
 def test_fetching_the_podcast_takes_only_the_chosen_participants(mirror, data):

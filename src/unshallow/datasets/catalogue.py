@@ -63,7 +63,8 @@ DATASETS = PROBE_SETS | {
         f"{_GITHUB}/revdotcom/speech-datasets/2f1a8f00bc2bd72e57a459c7ac8dae4041e3e078/rev16/",
         stand_ins=("*.nlp",),
     ),
-    "podcast": Dataset("ds005574", "https://s3.amazonaws.com/openneuro.org/ds005574/"),
+    # The release whose checksums are kept. OpenNeuro's S3 bucket would serve the latest.
+    "podcast": Dataset("ds005574", "https://openneuro.org/crn/datasets/ds005574/snapshots/1.0.2/files/", separator=":"),
 }
 REASONING_SETS = ("comps-wugs-dist", "comps-nonce", "prontoqa", "winogrande")
 

@@ -20,9 +20,27 @@ def fetch(
     participants: Sequence[str] | None = None,
     recordings: str = "high-gamma",
 ) -> Path:
-    """Download what the cache (or `folder`) lacks of a set, and return the set's folder.
+    """Download a public set, verified. Files that are there already are left as they are.
 
-    For "podcast", `participants` chooses people, and `recordings` is "high-gamma", "raw" or "none".
+    Parameters
+    ----------
+    name : str
+        A probe set such as "blimp", the corpus "rev16", the recordings "podcast", or the atlas "destrieux".
+    folder : str or pathlib.Path, optional
+        A data folder to download into. By default the cache, which `UNSHALLOW_CACHE` can move.
+    participants : list of str, optional
+        For "podcast": some of "01" to "09". By default all.
+    recordings : {"high-gamma", "raw", "none"}
+        For "podcast": which recordings to take beside the transcript and the electrode tables.
+
+    Returns
+    -------
+    pathlib.Path
+        The set's folder.
+
+    Examples
+    --------
+    >>> us.fetch("podcast", participants=["03"])
     """
     if name == "destrieux":
         return destrieux_atlas()[0].parent
@@ -113,7 +131,9 @@ def _download(dataset: Dataset, file: str, digest: str | None, scratch: Path) ->
     import requests
 
     mirror = os.environ.get("UNSHALLOW_MIRROR")
-    address = f"{mirror.rstrip('/')}/{dataset.folder}/{file}" if mirror else dataset.address + file
+    address = dataset.address + file.replace("/", dataset.separator)
+    if mirror:
+        address = f"{mirror.rstrip('/')}/{dataset.folder}/{file}"
     pooch.get_logger().setLevel("WARNING")
     try:
         with tracking(file, 1) as advance:
