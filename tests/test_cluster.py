@@ -7,17 +7,22 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
 import xarray as xr
-from builders import COMMAND, command, edit
+from builders import COMMAND, edit
 from distributed import Client
 from test_faults import stored, wait_for
 
-from unshallow.engine.cluster import slurm_cluster
-from unshallow.settings.study import Cluster, Settings
+import unshallow as us
+from unshallow.engine import store
+from unshallow.engine.executor import Connection, Executor
+from unshallow.engine.slurm import slurm_cluster
+from unshallow.engine.tasks import Machine, Task
+from unshallow.settings.study import Cluster
 
 
 def free_port():
@@ -36,10 +41,9 @@ def daemon(*arguments, **options):
             process.kill()
 
 
-def assert_same_results(study, finished):
-    xr.testing.assert_allclose(
-        *(xr.load_dataset(path.parent / "results/encoding.nc") for path in (study, finished)), atol=1e-3
-    )
+def assert_same_results(output, finished):
+    expected = us.Results.load(finished.parent / "results").dataset
+    xr.testing.assert_allclose(us.Results.load(output).dataset, expected, atol=1e-3)
 
 
 def address_of(client, name):
@@ -86,7 +90,7 @@ def test_two_workers_give_the_single_machines_results_though_one_is_killed_at_wo
         victim.kill()
         errors = run.communicate(timeout=300)[1]
     assert run.returncode == 0, errors
-    assert_same_results(study, finished)
+    assert_same_results(study.parent / "results", finished)
 
 
 def test_each_gpu_gets_a_worker_that_sees_only_it():
@@ -103,8 +107,8 @@ if __name__ == "__main__":
 
 
 @pytest.fixture
-def slurm(tmp_path):
-    """A one-node SLURM of this test's own. Gives the environment that points to it."""
+def slurm(tmp_path, monkeypatch):
+    """A one-node SLURM of this test's own."""
     if not all(map(shutil.which, ["munged", "slurmctld", "slurmd"])) or os.geteuid() != 0:
         pytest.skip("needs SLURM and MUNGE installed, and root")
     home, host = tmp_path / "slurm", socket.gethostname().partition(".")[0]
@@ -124,35 +128,68 @@ def slurm(tmp_path):
         f"NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000\nPartitionName=main Nodes=ALL Default=YES "
         "State=UP\n"
     )
-    environment = os.environ | {"SLURM_CONF": str(home / "slurm.conf")}
+    monkeypatch.setenv("SLURM_CONF", str(home / "slurm.conf"))
     files = [f"--{name}-file={home / name}" for name in ("key", "pid", "seed", "log")]
     with ExitStack() as stack:
         stack.enter_context(daemon("munged", "--foreground", "--force", f"--socket={sockets}", *files))
         for name in ("slurmctld", "slurmd"):
             time.sleep(1)
-            stack.enter_context(daemon(name, "-D", env=environment))
+            stack.enter_context(daemon(name, "-D"))
         wait_for(
-            lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True).stdout,
+            lambda: "idle" in subprocess.run(["sinfo"], capture_output=True, text=True).stdout,
             lambda: True,
             60,
         )
-        yield environment
-        subprocess.run(["scancel", "--signal=KILL", "--full", "--name=unshallow"], env=environment, check=False)
+        yield
+        subprocess.run(["scancel", "--signal=KILL", "--full", "--name=unshallow"], check=False)
 
 
-def test_a_run_through_slurm(slurm, study, finished):
-    shutil.rmtree(study.parent / "results")
-    edit(
-        study,
-        "[anatomy]",
-        '[cluster]\nkind = "slurm"\nqueue = "none"\ncores = 1\nmemory = "4GB"\nhost = "127.0.0.1"\n[anatomy]',
-    )
-    assert "SLURM refused the job" in command("run", study, env=slurm, timeout=120).stderr
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_run_through_slurm_with_a_space_in_its_path_and_little_memory(slurm, study, finished):
+    """Once PyTorch is imported, a worker is past the share of 200 MB at which Dask would pause it for ever."""
+    study = study.parent.rename(study.parent.with_name("my study 100%")) / study.name
+    for path in (study.parent / "results/store").glob("[csw]*.safetensors"):
+        path.unlink()
+    cluster = 'kind = "slurm"\nqueue = "none"\ncores = 1\nmemory = "200MB"\nhost = "127.0.0.1"\nprologue = []'
+    edit(study, "[anatomy]", f"[cluster]\n{cluster}\n[anatomy]")
+    with pytest.raises(us.UnshallowError, match="SLURM refused the job"):
+        us.run(study, until="encode")
     edit(study, '"none"', '"main"')
-    done = command("run", study, "--until", "encode", env=slurm, timeout=400)
-    assert done.returncode == 0, done.stderr
-    assert_same_results(study, finished)
-    assert "tls://" in next((study.parent / "results/store/logs").glob("*.err")).read_text()
+    edit(study, "prologue = []", 'prologue = ["echo no such module >&2", "exit 1"]')
+    with pytest.raises(us.UnshallowError, match=r"ended before it reached the scheduler.*no such module"):
+        us.run(study, until="encode")
+    edit(study, ', "exit 1"', "")
+    assert_same_results(us.run(study, until="encode"), finished)
+    assert any("tls://" in log.read_text() for log in (study.parent / "results/store/logs").glob("*.err"))
+
+
+def double(machine, value):
+    return {"value": 2 * (value if isinstance(value, int) else value["value"])}
+
+
+@pytest.mark.parametrize("forgets", ["when the folder is opened", "after a while"])
+def test_a_file_system_that_remembers_missing_files(forgets, tmp_path, monkeypatch):
+    """As on NFS, a node that has looked for a file in vain goes on missing it once another has written it."""
+    missed, safe_open, scandir = {}, store.safe_open, os.scandir
+
+    def remembering(path, *arguments):
+        if time.monotonic() < missed.get(place := (threading.get_ident(), path), 0):
+            raise FileNotFoundError(path)
+        if not path.exists():
+            missed[place] = time.monotonic() + (1.5 if forgets == "after a while" else 1000)
+        return safe_open(path, *arguments)
+
+    def opening(folder):
+        if folder == tmp_path and forgets != "after a while":
+            missed.clear()
+        return scandir(folder)
+
+    monkeypatch.setattr(store, "safe_open", remembering)
+    monkeypatch.setattr(os, "scandir", opening)
+    with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        executor = Executor(Machine(tmp_path), lambda: Connection(client))
+        assert executor.result(Task(double, value=Task(double, value=3)))["value"] == 12
+    assert executor.computed == {"double": 2}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -168,7 +205,7 @@ def test_the_job_script_carries_the_settings(tmp_path):
         directives=["--qos=long"],
         prologue=["module load cuda"],
     )
-    with slurm_cluster(own, Settings(output=tmp_path)) as cluster:
+    with slurm_cluster(own, tmp_path) as cluster:
         script = cluster.job_script()
     for expected in (
         "--cpus-per-task=8",
@@ -180,5 +217,6 @@ def test_the_job_script_carries_the_settings(tmp_path):
         "module load cuda",
         "--nthreads 1",
         "--tls-key",
+        "--memory-limit 0",
     ):
         assert expected in script

@@ -1,19 +1,23 @@
-"""Where tasks run: this process, a running Dask cluster, or one that the study file describes."""
+"""Connecting to a running Dask cluster, or to one that the study file describes."""
 
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from unshallow.engine.executor import Connection
 from unshallow.engine.worker import allowed_cpus
 from unshallow.errors import UnshallowError
 from unshallow.progress import console
 from unshallow.settings.study import Cluster, Settings
 
+if TYPE_CHECKING:
+    from distributed import SpecCluster
 
-def connect(stack: ExitStack, settings: Settings, scheduler: str | None) -> Any:
+
+def connect(stack: ExitStack, settings: Settings, scheduler: str | None) -> Connection:
+    """Whatever is started here is stopped when `stack` closes."""
     try:
         import dask_jobqueue  # noqa: F401
         from distributed import Client
@@ -21,54 +25,30 @@ def connect(stack: ExitStack, settings: Settings, scheduler: str | None) -> Any:
         raise UnshallowError('a cluster needs Dask. Install the "cluster" extra: pip install ".[cluster]"') from None
     if scheduler:
         try:
-            return stack.enter_context(Client(scheduler, timeout=20, set_as_default=False))
+            return Connection(stack.enter_context(Client(scheduler, timeout=20, set_as_default=False)))
         except (OSError, ValueError) as error:
             raise UnshallowError(f"no Dask scheduler answers at {scheduler}: {error}") from None
     assert settings.cluster
-    if settings.cluster.kind == "gpus":
-        cluster = stack.enter_context(gpu_cluster(_visible_gpus()))
-        return stack.enter_context(Client(cluster, set_as_default=False))
+    if settings.cluster.kind == "slurm":
+        return _start_jobs(stack, settings.cluster, settings.store_folder / "logs")
+    cluster = stack.enter_context(gpu_cluster(_visible_gpus()))
+    return Connection(stack.enter_context(Client(cluster, set_as_default=False)))
+
+
+def _start_jobs(stack: ExitStack, settings: Cluster, logs: Path) -> Connection:
+    from distributed import Client
+
+    from unshallow.engine.slurm import JobWatch, require_acceptable, slurm_cluster
+
     if not shutil.which("sbatch"):
         raise UnshallowError('cluster.kind is "slurm", but there is no sbatch on this machine.')
-    cluster = stack.enter_context(slurm_cluster(settings.cluster, settings))
-    # Dask only logs a refused job, and would wait for it for ever.
-    trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
-    if trial.returncode:
-        raise UnshallowError(f"SLURM refused the job: {trial.stderr.strip()}")
+    cluster = stack.enter_context(slurm_cluster(settings, logs))
+    require_acceptable(cluster)
     client = stack.enter_context(Client(cluster, security=cluster.security, set_as_default=False))
-    console.print(f"Waiting for SLURM to start workers. Their logs are in {settings.store_folder / 'logs'}")
+    console.print(f"Waiting for SLURM to start workers. Their logs are in {logs}")
     # Replaces workers that reach their time limit.
-    cluster.adapt(minimum_jobs=settings.cluster.workers, maximum_jobs=settings.cluster.workers)
-    return client
-
-
-def slurm_cluster(own: Cluster, settings: Settings) -> Any:
-    from dask_jobqueue import SLURMCluster
-
-    logs = settings.store_folder / "logs"
-    logs.mkdir(parents=True, exist_ok=True)
-    # A task uses all of a job's CPUs itself, so each worker takes one task at a time.
-    return SLURMCluster(
-        cores=1,
-        processes=1,
-        job_cpu=own.cores,
-        memory=own.memory,
-        walltime=own.walltime,
-        queue=own.queue,
-        account=own.account,
-        interface=own.interface,
-        job_name="unshallow",
-        job_extra_directives=[*([f"--gres=gpu:{own.gpus}"] if own.gpus else []), *own.directives],
-        job_script_prologue=own.prologue,
-        worker_extra_args=["--host", own.host] if own.host and own.host.startswith("127.") else [],
-        python=sys.executable,
-        log_directory=str(logs),
-        # Anyone who can reach an open scheduler can run code as its owner, so traffic needs this run's own keys.
-        security=True,
-        shared_temp_directory=str(logs),
-        scheduler_options={"dashboard_address": "127.0.0.1:0", "dashboard": False}
-        | ({"host": own.host} if own.host else {}),
-    )
+    cluster.adapt(minimum_jobs=settings.workers, maximum_jobs=settings.workers)
+    return Connection(client, JobWatch(cluster, logs))
 
 
 def _visible_gpus() -> list[str]:
@@ -79,7 +59,7 @@ def _visible_gpus() -> list[str]:
     return (os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))).split(",")[:count]
 
 
-def gpu_cluster(gpus: list[str]) -> Any:
+def gpu_cluster(gpus: list[str]) -> "SpecCluster":
     """One local worker for each GPU, sharing this process's CPUs."""
     from distributed import Nanny, Scheduler, Security, SpecCluster
 

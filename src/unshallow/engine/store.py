@@ -1,6 +1,8 @@
 """Results kept by key: one safetensors file each, written whole and checked before use."""
 
 import json
+import os
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +16,7 @@ from safetensors.numpy import save_file
 from unshallow.io.writing import replacing
 
 FORMAT = 1
+_NFS_MEMORY = 65.0  # seconds: a little over the mount option acdirmax's default
 
 
 class Record(Mapping[str, Any]):
@@ -71,11 +74,21 @@ class Store:
         """Whether a sound result is there. A damaged one counts as missing, and so is made again."""
         if key not in self._sound:
             with suppress(OSError, SafetensorError, KeyError, TypeError, ValueError):
-                if self.read(key).is_sound():
+                if Record(self.path(key)).is_sound():
                     self._sound.add(key)
         return key in self._sound
 
     def read(self, key: str) -> Record:
+        """A result that is known to have been written, perhaps a moment ago and on another node.
+
+        NFS remembers that a file was missing until it looks at the folder again, or for up to a minute.
+        """
+        deadline = time.monotonic() + _NFS_MEMORY
+        while time.monotonic() < deadline:
+            with suppress(FileNotFoundError):
+                return Record(self.path(key))
+            os.scandir(self.root).close()
+            time.sleep(0.05)
         return Record(self.path(key))
 
     def write(self, key: str, result: Mapping[str, Any]) -> None:
