@@ -29,7 +29,7 @@ from unshallow.io.writing import write_table
 from unshallow.study.check import check
 
 ENCODING = {"choose_penalties", "score_channels"}
-MAPS = {"corpus_moments", "fit_maps", "check_maps", "cross_probe", "word_embeddings"} | ENCODING
+MAPS = {"corpus_moments", "fit_maps", "check_maps", "erase_maps", "cross_probe", "word_embeddings"} | ENCODING
 
 
 def test_planted_effects_come_back_and_nothing_else(finished):
@@ -72,7 +72,7 @@ def test_outputs_and_provenance(finished):
         ("surrogates = 199", "surrogates = 199\nrate = 16", ENCODING | {"prepare_signals"}),
         ("0.75]", "0.5]", ENCODING),
         ('words = "story.tsv"', 'words = "story.tsv"\noffset = 0.1', ENCODING),
-        ("reasoning = 3", "reasoning = 4", MAPS | {"word_states"}),
+        ("reasoning = 3", "reasoning = 4", MAPS | {"word_states", "probe_contrast"}),
         ("context = 12", "context = 10", MAPS | {"word_states"}),
         ('"corpus.txt"', '"corpus.txt"\ntokens = 1500', MAPS),
         ('"corpus.txt"', '"corpus.txt"\nregress_on = "all"', MAPS),
@@ -93,9 +93,8 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
     edit(study, "[model]", 'output = "other"\nstore = "results/store"\n[model]')
     assert computed(us.run(study, until="encode")) == {}
     write_table(material.probe_pairs(40, 1)["meaning"], folder / "meaning.tsv")
-    assert computed(us.run(study, until="encode")) == dict.fromkeys(
-        ["baseline", "sentence_states", "probe_logits", "cross_probe"], 1
-    )
+    probing = {"baseline", "sentence_states", "probe_logits", "probe_contrast"}
+    assert set(computed(us.run(study, until="encode"))) == probing | MAPS - {"corpus_moments", "fit_maps"}
     first, second = sorted((folder / "simulated").rglob("*.fif"))
     second.write_bytes(first.read_bytes())
     assert set(computed(us.run(study, until="encode"))) == {"choose_penalties"}  # its signals are the first's

@@ -41,6 +41,13 @@ class Digests:
             raise UnshallowError(f"{path}: {error.strerror}.") from None
         return self.seen[name]
 
+    def record(self, paths: list[Path]) -> None:
+        """Make `seen` hold these files' digests and no others."""
+        self.seen.clear()
+        for path in paths:
+            self.of(path)
+        self.save()
+
     def watch(self, paths: list[Path]) -> None:
         """Note these files' state before anything reads them."""
         self._watched = {path: _stamp(path) for path in paths if path.exists()}

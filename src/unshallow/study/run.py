@@ -9,7 +9,7 @@ from unshallow.errors import Problems, UnshallowError, naming_disk_faults, sugge
 from unshallow.progress import console
 from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
-from unshallow.study.discovery import discover
+from unshallow.study.discovery import Files, discover
 from unshallow.version import __version__
 
 STAGES = ("probe", "disentangle", "embed", "encode", "report")
@@ -17,9 +17,26 @@ _NO_EFFECT_ON_RESULTS = {"device", "memory_gb", "cluster", "store"}
 
 
 def run(study: str | Path, *, until: str = "report", scheduler: str | None = None) -> Path:
-    """Run what is not yet done of a study file, up to the stage `until`. Returns the output folder.
+    """Run what is not yet done of a study, as `unshallow run` does.
 
-    `scheduler` is the address of a running Dask cluster whose workers see the same files.
+    Parameters
+    ----------
+    study : str or pathlib.Path
+        The study file.
+    until : {"probe", "disentangle", "embed", "encode", "report"}
+        The last stage to run.
+    scheduler : str, optional
+        The address of a running Dask cluster whose workers see the same files.
+
+    Returns
+    -------
+    pathlib.Path
+        The folder that holds the results. That is the study's output folder, unless it has the results of a later
+        stage. Those are kept, and the new ones go in its subfolder `until-STAGE`.
+
+    Examples
+    --------
+    >>> results = us.Results.load(us.run("study.toml", until="encode"))
     """
     if until not in STAGES:
         raise UnshallowError(f"stage {until!r} is unknown. {suggest(until, STAGES)}")
@@ -27,60 +44,77 @@ def run(study: str | Path, *, until: str = "report", scheduler: str | None = Non
     settings, folder = read_settings(path, problems), path.absolute().parent
     files = discover(settings, folder, problems, fetching=False)
     digests = Digests(settings.store_folder)
+    with naming_disk_faults():
+        if not problems.messages and (done := _up_to_date(settings, files, until, digests)):
+            console.print("Nothing has changed.")
+            return done
+        return _run_anew(settings, folder, files, digests, problems, until, scheduler)
 
-    def identity() -> list:
-        chosen = settings.model_dump_json(exclude=_NO_EFFECT_ON_RESULTS)
-        return [__version__, chosen, [str(path) for path in files.paths()], files.unfetched]
 
-    destination = _destination(settings, until)
-    for candidate in dict.fromkeys([settings.output, destination]):
-        last = read_provenance(candidate)
-        if problems.messages or last.get("identity") != identity() or not _reaches(last, until):
+def _up_to_date(settings: Settings, files: Files, until: str, digests: Digests) -> Path | None:
+    """The folder that has these very results already, if one does."""
+    for folder in dict.fromkeys([settings.output, _folder_for(settings, until)]):
+        last = read_provenance(folder)
+        if last.get("identity") != _identity(settings, files) or not _reaches(last, until):
             continue
-        with naming_disk_faults(), locked(settings.output):
-            if read_provenance(candidate) == last and _is_intact(candidate, last, digests):
-                console.print("Nothing has changed.")
+        with locked(settings.output):
+            if read_provenance(folder) == last and _is_intact(folder, last, digests):
                 digests.save()
-                return candidate
+                return folder
+    return None
 
-    from unshallow.study.outputs import output_patterns
-    from unshallow.study.pipeline import run_stages
+
+def _run_anew(
+    settings: Settings,
+    folder: Path,
+    files: Files,
+    digests: Digests,
+    problems: Problems,
+    until: str,
+    scheduler: str | None,
+) -> Path:
     from unshallow.study.study import Study, read_study
 
-    def read() -> Study:
+    def read(files: Files) -> Study:
         digests.watch(files.paths())
-        found = read_study(settings, folder, files, digests, problems)
+        study = read_study(settings, folder, files, digests, problems)
         problems.raise_any()
-        return found
+        return study
 
-    def destination_of(study: Study) -> Destination:
-        return Destination(_destination(settings, until), output_patterns(study, stages), files.paths())
+    study = read(files)  # before any download or heavy import, so that a mistake costs no waiting
+
+    from unshallow.study.outputs import output_patterns
+    from unshallow.study.pipeline import STOPPED, run_stages
 
     stages = STAGES[: STAGES.index(until) + 1]
-    checked = read()  # before any download, so that a mistake costs no waiting
-    with naming_disk_faults(), locked(settings.output):
+    with locked(settings.output):
         _require_as_complete(settings)
-        destination_of(checked).require_free()
+        target = _folder_for(settings, until)
         if files.unfetched:
+            Destination(target, output_patterns(study, stages), files.paths()).require_free()
             files = discover(settings, folder, problems, fetching=True)
-            checked = read()
-        digests.seen.clear()
-        for file in files.paths():
-            digests.of(file)
-        digests.save()
-        target = destination_of(checked)
-        run_stages(checked, stages, target, scheduler, identity())
-        if target.folder == settings.output:
-            for name in ["stopped", *(f"until-{stage}" for stage in stages)]:
-                withdraw(settings.output / name, target.inputs)
-    return target.folder
+            study = read(files)
+        destination = Destination(target, output_patterns(study, stages), files.paths())
+        destination.require_free()
+        digests.record(files.paths())
+        run_stages(study, stages, destination, scheduler, _identity(settings, files))
+        if target == settings.output:
+            for name in [STOPPED, *(f"until-{stage}" for stage in stages)]:
+                withdraw(settings.output / name, destination.inputs)
+    return target
+
+
+def _identity(settings: Settings, files: Files) -> list:
+    """All that decides the results, but for the files' contents."""
+    chosen = settings.model_dump_json(exclude=_NO_EFFECT_ON_RESULTS)
+    return [__version__, chosen, [str(path) for path in files.paths()], files.unfetched]
 
 
 def _reaches(provenance: Provenance, stage: str) -> bool:
     return "until" in provenance and STAGES.index(provenance["until"]) >= STAGES.index(stage)
 
 
-def _destination(settings: Settings, until: str) -> Path:
+def _folder_for(settings: Settings, until: str) -> Path:
     """The output folder, unless that holds results of a later stage, which a shorter run must leave whole."""
     last = read_provenance(settings.output)
     if _reaches(last, until) and last["until"] != until:
