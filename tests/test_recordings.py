@@ -15,10 +15,10 @@ import unshallow as us
 from unshallow.analysis import anatomy
 from unshallow.io import bids
 from unshallow.io.atlas import read_labels
-from unshallow.recordings import volumes
 from unshallow.recordings.electrodes import read_electrodes
 from unshallow.recordings.epochs import epoch_faults
 from unshallow.recordings.haemodynamics import carry
+from unshallow.recordings.series import SeriesFiles, open_series
 from unshallow.recordings.signals import describe, open_raw, read_signals
 from unshallow.stimulus.timing import onset_bins, onset_counts, trailing_counts
 
@@ -180,8 +180,7 @@ def test_real_recordings_and_tables(data):
         located = read_electrodes(table, "", "unknown")
         assert located.index[0] == "1"
         assert set(located.space) <= {"ACPC", "Talairach"}
-    header = volumes.describe(data / "alice-fmri/10mm/s18-timecourses.txt", None, None, None)
-    assert (len(header.channels), header.samples) == (6, 362)
+    assert open_series(SeriesFiles(data / "alice-fmri/10mm/s18-timecourses.txt")).read().shape == (6, 362)
 
 
 def test_regions_are_never_invented(tmp_path):
@@ -223,7 +222,7 @@ def test_atlas_regions_equal_nilearns(tmp_path):
     )
     theirs = NiftiLabelsMasker(tmp_path / "atlas.nii.gz", standardize=None).fit_transform(tmp_path / "bold.nii")
     np.testing.assert_allclose(
-        volumes.read_series(tmp_path / "bold.nii", None, None, tmp_path / "atlas.nii.gz").T,
+        open_series(SeriesFiles(tmp_path / "bold.nii", atlas=tmp_path / "atlas.nii.gz")).read().T,
         theirs - theirs[0],
         atol=1e-6,
     )
@@ -250,10 +249,10 @@ def test_a_table_of_parcels_is_placed_by_its_atlas(tmp_path):
     atlas, rng = tmp_path / "atlas.nii.gz", np.random.default_rng(0)
     np.save(tmp_path / "three.npy", rng.normal(size=(9, 3)))
     np.save(tmp_path / "two.npy", rng.normal(size=(9, 2)))
-    channels = volumes.describe(tmp_path / "three.npy", None, None, atlas, "MNI").channels
+    channels = open_series(SeriesFiles(tmp_path / "three.npy", atlas=atlas, space="MNI")).channels
     assert channels.y.tolist() == [-86, -22, 46]
     assert anatomy.in_mni(channels).all()
-    named = volumes.describe(tmp_path / "two.npy", ["L G_front_sup", "1"], None, atlas).channels
+    named = open_series(SeriesFiles(tmp_path / "two.npy", atlas=atlas, channels=["L G_front_sup", "1"])).channels
     assert named.y.tolist() == [46, -86]
     with pytest.raises(us.UnshallowError, match=r"2 columns, but .* 3 regions"):
-        volumes.describe(tmp_path / "two.npy", None, None, atlas)
+        open_series(SeriesFiles(tmp_path / "two.npy", atlas=atlas))

@@ -49,7 +49,14 @@ def test_tables_of_numbers(matrix, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["a,b\n#DIV/0!,2\n3,4.5\n5,6\n", "x 2\n3 4.5\n5 6\n", "a,b\nmm,mm\n1.5,2\n3,4\n5,6\n", "1.5 2\n3\n5 6\n"]
+    "content",
+    [
+        "a,b\n#DIV/0!,2\n3,4.5\n5,6\n",
+        "x 2\n3 4.5\n5 6\n",
+        "a,b\nmm,mm\n1.5,2\n3,4\n5,6\n",
+        "1.5 2\n3\n5 6\n",
+        "a;b\n1,002.5;2\n1,010.25;3\n",
+    ],
 )
 def test_a_spoilt_row_is_refused_and_not_skipped(matrix, content):
     with pytest.raises(us.UnshallowError, match=r"line [12]:"):

@@ -83,6 +83,8 @@ def with_anatomy(channels: pd.DataFrame, regions: pd.Series) -> pd.DataFrame:
     """Add `hemisphere`, `region` (without its hemisphere) and `group`. What is unknown stays empty."""
     named = regions.fillna("").replace("n/a", "").str.extract(r"(?i)^(?:(?:ctx[_-])?(l|r)(?:h|eft|ight)?[ _-])?(.*)$")
     side = named[0].str.lower().map({"l": "left", "r": "right"})
+    if "hemisphere" in channels:  # a surface says it
+        side = side.fillna(channels.hemisphere)
     by_place = np.select(
         [in_mni(channels) & (channels.x < 0), in_mni(channels) & (channels.x > 0)], ["left", "right"], ""
     )

@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from unshallow.encoding.presentations import Presentation
 from unshallow.errors import UnshallowError, listing
 from unshallow.features.sources.word_measures import WordMeasures
 from unshallow.features.space import Clock, FeatureSpace, Role, role_of_level
+from unshallow.recordings.gaps import first_needed
 from unshallow.recordings.kinds.electrophysiology import EpochTimeline
+from unshallow.recordings.kinds.per_word import WordTimeline
 from unshallow.recordings.plain import PlainTimeline
 from unshallow.recordings.timeline import StoryTimeline, Timeline
 
@@ -31,6 +36,11 @@ class GivenResponses:
     onsets: np.ndarray | None = None
     events: np.ndarray | None = None
     timelines: np.ndarray | None = None  # each event's
+    has_gaps: bool = False  # whether NaN is a missing response, and not a fault of its channel
+
+    def unanswered(self) -> np.ndarray:
+        """The events at which no channel has a response."""
+        return np.flatnonzero(np.isnan(self.values).all(axis=(1, 2))) if self.has_gaps else np.empty(0, int)
 
 
 @dataclass(frozen=True)
@@ -52,14 +62,15 @@ def read_responses(responses: ArrayLike) -> GivenResponses:
         for name in ("onset", "timeline"):
             if name in responses.coords and responses[name].dims == responses.dims[:1]:
                 labels[name] = responses[name].values
-    values = np.asarray(responses)
+    values = as_array("responses", responses)
+    has_gaps = np.ma.is_masked(responses) or isinstance(next(iter(labels.get("timeline", [])), None), WordTimeline)
     if values.ndim == 2:
         values = values[:, :, None]
     if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":
         raise UnshallowError(f"responses must be numbers (event, channel, lag); got {values.dtype} {values.shape}.")
     channels = labels.get("channel", np.arange(values.shape[1]))
     return GivenResponses(
-        values, channels, labels.get("lag"), labels.get("onset"), labels.get("event"), labels.get("timeline")
+        values, channels, labels.get("lag"), labels.get("onset"), labels.get("event"), labels.get("timeline"), has_gaps
     )
 
 
@@ -95,7 +106,7 @@ def own_runs(given: GivenResponses, timing: GivenTiming) -> list[Presentation] |
     """The runs of a labelled array, unless it has none or the arguments say otherwise."""
     if given.timelines is None or given.events is None or timing.runs is not None or timing.stimulus is not None:
         return None
-    if timing.onsets is not None and not np.array_equal(timing.onsets, np.asarray(given.onsets)):
+    if timing.onsets is not None and not np.array_equal(as_array("onsets", timing.onsets), np.asarray(given.onsets)):
         return None
     codes, timelines = pd.factorize(given.timelines)
     if (np.diff(codes) < 0).any():
@@ -120,20 +131,23 @@ def plain_run(given: GivenResponses, timing: GivenTiming, lags: np.ndarray | Non
 
 
 def with_spaces(
-    runs: Sequence[Presentation], features: Features, covariates: ArrayLike | Sequence[str] | None
+    runs: Sequence[Presentation],
+    features: Features,
+    covariates: ArrayLike | Sequence[str] | None,
+    unanswered: np.ndarray | None = None,
 ) -> list[Presentation]:
-    """The runs, each with its part of the features and covariates."""
+    """The runs, each with its part of the features and covariates. The events `unanswered` need no values."""
     if isinstance(features, xr.DataArray) and "level" in features.dims:
         features = {str(level): features.sel(level=level) for level in features.level.values}
     if not isinstance(features, Mapping) or not features:
         raise UnshallowError("features must map each level's name to an array (event, dim), as in {'syntax': X}.")
     by_space = [
-        _divided(str(level), f"features[{level!r}]", values, role_of_level(str(level)), runs)
+        _divided(str(level), f"features[{level!r}]", values, role_of_level(str(level)), runs, unanswered)
         for level, values in features.items()
     ]
     names = _covariate_names(covariates)
     if covariates is not None and names is None:
-        by_space.append(_divided("covariates", "covariates", covariates, Role.COVARIATE, runs))
+        by_space.append(_divided("covariates", "covariates", covariates, Role.COVARIATE, runs, unanswered))
     completed = []
     for number, run in enumerate(runs):
         spaces = [parts[number] for parts in by_space]
@@ -161,26 +175,47 @@ def _words_for_covariates(timeline: Timeline) -> pd.DataFrame:
 
 
 def _divided(
-    name: str, argument: str, values: ArrayLike, role: Role, runs: Sequence[Presentation]
+    name: str,
+    argument: str,
+    values: ArrayLike,
+    role: Role,
+    runs: Sequence[Presentation],
+    unanswered: np.ndarray | None = None,
 ) -> list[FeatureSpace]:
     """A space for each run, from one array for all runs or from a list with an array for each."""
     if isinstance(values, list) and len(values) == len(runs) > 1:
         return [_divided(name, argument, own, role, [run])[0] for own, run in zip(values, runs, strict=True)]
     if isinstance(values, xr.DataArray):
         values = values.transpose("word", "event", ..., missing_dims="ignore")
+    else:
+        values = as_array(argument, values)
     events = np.concatenate([run.events for run in runs])
     if _has_word_rows(argument, values, runs, events):
-        array = numbers(argument, values, np.shape(values)[0], "word")
+        array = _filled_where_unused(argument, numbers(argument, values, np.shape(values)[0], "word", gaps=True), runs)
         return [FeatureSpace(name, array, role, Clock.WORDS)] * len(runs)
+    if unanswered is not None and len(unanswered) and np.shape(values)[:1] == events.shape:
+        values = np.array(values)
+        values[unanswered] = 0
     array = numbers(argument, values, len(events))
     ends = np.cumsum([len(run.events) for run in runs])
     return [FeatureSpace(name, part, role, Clock.EVENTS) for part in np.split(array, ends[:-1])]
 
 
+def _filled_where_unused(argument: str, values: np.ndarray, runs: Sequence[Presentation]) -> np.ndarray:
+    """A word that has no response needs no value."""
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    for run in runs:
+        if (word := first_needed(~known.all(axis=1), run.timeline, run.events)) is not None:
+            raise UnshallowError(f"{argument} is not finite at word {word}, which has a response.")
+    return np.where(known, values, 0)
+
+
 def _has_word_rows(argument: str, values: ArrayLike, runs: Sequence[Presentation], events: np.ndarray) -> bool:
     """Whether there is a row for each word of the story, and not for each event."""
     stories = [story for run in runs for story in run.timeline.stories()]
-    if not stories or not np.ndim(values):
+    if not stories or not np.ndim(values) or "event" in getattr(values, "dims", ()):
         return False
     rows, words = np.shape(values)[0], len(stories[0].words)
     one_story = len({story.identity for story in stories}) == 1
@@ -209,9 +244,22 @@ def _require_same_words(argument: str, theirs: np.ndarray, words: Sequence[str])
             raise UnshallowError(f"{argument}: word {number} is {found!r}, where the responses have {expected!r}.")
 
 
-def numbers(name: str, values: ArrayLike, length: int, unit: str = "event") -> np.ndarray:
-    """Finite numbers (row, column). Float32 matrices are not copied."""
-    array = np.asarray(values)
+def as_array(name: str, values: Any) -> np.ndarray:
+    """An array from a tensor on any device, or from anything that NumPy takes. What is masked becomes NaN."""
+    if isinstance(values, torch.Tensor):
+        values = values.detach().cpu()
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+    if np.ma.is_masked(values):
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    try:
+        return np.asarray(values.toarray() if sparse.issparse(values) else values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UnshallowError(f"{name} must be one array of numbers ({error}).") from None
+
+
+def numbers(name: str, values: ArrayLike, length: int, unit: str = "event", gaps: bool = False) -> np.ndarray:
+    """Numbers (row, column), which must be finite unless `gaps` are allowed. Float32 matrices are not copied."""
+    array = as_array(name, values)
     if array.dtype != np.float32 or array.ndim != 2:
         try:
             array = array.astype(float, copy=False)
@@ -221,8 +269,8 @@ def numbers(name: str, values: ArrayLike, length: int, unit: str = "event") -> n
         raise UnshallowError(f"{name} must have a row for each {unit} ({length}); got shape {array.shape}.")
     array = array.reshape(length, -1)
     finite = np.isfinite(array).all(1)
-    if not finite.all():
-        raise UnshallowError(f"{name} is not finite at {unit} {finite.argmin()}.")
+    if not (gaps or finite.all()):
+        raise UnshallowError(f"{name} is masked or not finite at {unit} {finite.argmin()}.")
     return array
 
 

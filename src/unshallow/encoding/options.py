@@ -25,6 +25,8 @@ class Options:
     syllable_language: str = "en_US"
 
     def __post_init__(self) -> None:
+        for name in ("surrogates", "seed", "blocks", "components"):
+            object.__setattr__(self, name, _whole(name, getattr(self, name)))
         refuse_past(MAX_SURROGATES, self.surrogates, "surrogates")
         if self.surrogates < 0 or self.surrogates == 1:
             raise UnshallowError(
@@ -38,6 +40,15 @@ class Options:
             raise UnshallowError(f"seed and gap must be 0 or more; got {self.seed} and {self.gap}.")
 
 
+def _whole(name: str, value: object) -> int | None:
+    """So that `surrogates=1e3` is 1,000."""
+    if value is None:
+        return None
+    if not isinstance(value, int | float | np.integer | np.floating) or not float(value).is_integer():
+        raise UnshallowError(f"{name} must be a whole number; got {value!r}.")
+    return int(value)
+
+
 def require_positive(name: str, value: float | None) -> None:
-    if value is not None and not 0 < value < np.inf:
-        raise UnshallowError(f"{name} must be above 0; got {value}.")
+    if value is not None and not (isinstance(value, int | float | np.number) and 0 < value < np.inf):
+        raise UnshallowError(f"{name} must be a number above 0; got {value!r}.")

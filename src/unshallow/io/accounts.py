@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-Action = Literal["rows left out", "columns left out", "filled in", "noted"]
+Action = Literal["rows left out", "columns left out", "filled in", "counted", "noted"]
 
 
 class Entry(NamedTuple):
@@ -25,6 +25,8 @@ class Entry(NamedTuple):
         where = f" ({self.where})" if self.where else ""
         if self.action == "noted":
             return self.reason + where
+        if self.action == "counted":
+            return f"{self.reason}: {self.number:,}{where}"
         return f"{self.action}: {self.number:,}, {self.reason}{where}"
 
 
@@ -55,7 +57,7 @@ class Account:
             return table
         first = table.index[unwanted][:3]
         where = f"{self.place} {listing(first)}" + ", …" * int(unwanted.sum() > 3)
-        self.entries.append(Entry("rows left out", int(unwanted.sum()), reason, where))
+        self._add(Entry("rows left out", int(unwanted.sum()), reason, where))
         return table[~unwanted]
 
     def leave_out_columns(self, names: Iterable[object], reason: str) -> None:
@@ -67,9 +69,17 @@ class Account:
             self.entries.append(Entry("filled in", int(count), reason))
 
     def note(self, text: str) -> None:
-        self.entries.append(Entry("noted", 1, text))
+        if all(entry.reason != text for entry in self.entries):
+            self.entries.append(Entry("noted", 1, text))
 
-    def count(self, number: int, what: str) -> None:
+    def count(self, number: int, what: str, examples: Iterable[object] = ()) -> None:
         """Note something that is true of `number` rows, if of any."""
         if number:
-            self.entries.append(Entry("noted", int(number), f"{what}: {number:,}"))
+            self._add(Entry("counted", int(number), what, listing(examples)))
+
+    def _add(self, entry: Entry) -> None:
+        for at, earlier in enumerate(self.entries):
+            if (earlier.action, earlier.reason) == (entry.action, entry.reason):
+                self.entries[at] = earlier._replace(number=earlier.number + entry.number)
+                return
+        self.entries.append(entry)

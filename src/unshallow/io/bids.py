@@ -1,19 +1,68 @@
-"""Finding recordings, their participants and the files that belong beside them. Nothing here is opened."""
+"""Finding recordings, their participants and the files that belong beside them.
+
+A run with nothing to do passes through here, so MNE is not imported. Names are read as the BIDS specification reads
+them, and a name that is not BIDS (`P1_run2_raw.fif`) by the same rules.
+"""
 
 import glob
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from unshallow.errors import UnshallowError, listing
+from unshallow.io.text import parse_json, read_text, suffix_of
 
 PODCAST_WORDS = "stimuli/podcast_transcript.csv"
 PODCAST_HIGH_GAMMA = "derivatives/ecogprep/sub-*/ieeg/sub-*_task-podcast_desc-highgamma_ieeg.fif"
 PODCAST_RAW = "sub-*/ieeg/sub-*_task-podcast_ieeg.edf"
-_BIDS_SIGNALS = [".edf", ".bdf", ".vhdr", ".set", ".fif", ".ds", ".con", ".sqd", ".mefd", ".nwb"]
+_BIDS_SIGNALS = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".ds", ".con", ".sqd", ".mefd", ".nwb")
+_NOT_RECORDINGS = re.compile(r"sub-emptyroom_|_acq-(crosstalk|calibration)_")
+_ENTITY = re.compile(r"([a-z]+)-([A-Za-z0-9+]+)|(?i:(run|ses|session|block|part))(\d+)")
+_HEMISPHERE = re.compile(r"(?<=hemi-)[LR]|(?<=\.)[LR](?=\.)|(?<![A-Za-z0-9])[lr]h(?=[._])")
+_SIDECARS = (
+    "channels.tsv",
+    "electrodes.tsv",
+    "coordsystem.json",
+    "events.tsv",
+    "eeg.json",
+    "ieeg.json",
+    "meg.json",
+    "bold.json",
+)
 
 
 def is_nifti(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz"))
+    return suffix_of(path) == ".nii"
+
+
+def is_gifti(path: Path) -> bool:
+    return suffix_of(path) == ".gii"
+
+
+def is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hf5", ".hdf", ".hdf5", ".mat")
+
+
+def hemisphere_of(path: Path) -> str:
+    """ "left" or "right" if the name says so, as BIDS, FreeSurfer or the Human Connectome Project do; or else ""."""
+    found = _HEMISPHERE.search(path.name)
+    return {"l": "left", "r": "right"}[found[0][0].lower()] if found else ""
+
+
+def pair_hemispheres(paths: Sequence[Path]) -> dict[Path, Path | None]:
+    """Each run's file, with that of its right hemisphere if it is a left one and there are two."""
+    rights = {
+        (path.parent, _HEMISPHERE.sub("", path.name)): path
+        for path in paths
+        if is_gifti(path) and hemisphere_of(path) == "right"
+    }
+    pairs = {
+        path: rights.get((path.parent, _HEMISPHERE.sub("", path.name))) if hemisphere_of(path) == "left" else None
+        for path in paths
+    }
+    return {path: right for path, right in pairs.items() if path not in pairs.values()}
 
 
 def is_epochs(path: Path) -> bool:
@@ -21,7 +70,7 @@ def is_epochs(path: Path) -> bool:
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".1d", ".npy")
+    return suffix_of(path) in (".csv", ".tsv", ".txt", ".1d", ".xlsx", ".npy")
 
 
 def labels_file(atlas: Path) -> Path:
@@ -64,11 +113,14 @@ def _continues(path: Path, others: list[Path]) -> bool:
 
 
 def _bids_files(root: Path, task: str | None) -> list[Path]:
-    from mne_bids import find_matching_paths
-
-    kinds = ["ieeg", "eeg", "meg"]
-    paths = find_matching_paths(root, tasks=task, suffixes=kinds, extensions=_BIDS_SIGNALS, ignore_nosub=True)
-    found = sorted(Path(path.fpath) for path in paths if path.subject != "emptyroom")
+    found = sorted(
+        path
+        for kind in ("ieeg", "eeg", "meg")
+        for folder in (f"sub-*/{kind}", f"sub-*/ses-*/{kind}")
+        for path in root.glob(f"{folder}/sub-*_{kind}.*")
+        if path.suffix in _BIDS_SIGNALS and not _NOT_RECORDINGS.search(path.name)
+    )
+    found = [path for path in found if task in (None, entities(path).get("task"))]
     if not found:
         raise UnshallowError(f"{root} holds no iEEG, EEG or MEG recording" + (f" of task {task!r}." if task else "."))
     if len(tasks := {entities(path).get("task") for path in found}) > 1:
@@ -76,74 +128,180 @@ def _bids_files(root: Path, task: str | None) -> list[Path]:
     return found
 
 
+def recordings_beside(events: Path) -> list[Path]:
+    """The recordings in a table's own folder to which it applies."""
+    found = sorted(path for path in events.parent.glob("sub-*") if path.suffix in _BIDS_SIGNALS)
+    return [path for path in found if _applies(events, path, "events.tsv")]
+
+
+def _parts(name: str) -> list[str]:
+    """A file's name without its extensions, cut at the underscores."""
+    return re.sub(r"(\.[A-Za-z][\w]*|\.1[dD])+$", "", name).split("_")
+
+
 def entities(path: Path) -> dict[str, str]:
-    """The key-value pairs of a BIDS name."""
-    return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9]+)(?=[_.]|$)", path.name))
+    """The key-value pairs of a BIDS name. `run2` counts as `run-2`."""
+    pairs = filter(None, map(_ENTITY.fullmatch, _parts(path.name)))
+    return {(pair[1] or pair[3]).lower(): pair[2] or pair[4] for pair in pairs}
+
+
+def _marks(path: Path) -> dict[str, str]:
+    """Entities as they are compared, so that `run-1` is `run-01`."""
+    return {key: bare(value) for key, value in entities(path).items() if key != "split"}
+
+
+def _other_parts(path: Path) -> list[str]:
+    return [part for part in _parts(path.name) if not _ENTITY.fullmatch(part)]
+
+
+def bare(participant: object) -> str:
+    """A name to match by, in which "sub-01", "01" and "1" are the same. It is the one notion of who is who."""
+    name = re.sub(r"^sub[-_]", "", str(participant).strip().casefold())
+    return re.sub(r"^0+(?=\d+$)", "", name)
 
 
 def participant_of(path: Path, pattern: Path) -> str:
     """The BIDS subject; or the word of the path in which the pattern's first wildcard stands; or the file's name."""
-    if "sub" in entities(path):
-        return f"sub-{entities(path)['sub']}"
-    if folders := [part for part in path.parts if re.fullmatch(r"sub-[A-Za-z0-9]+", part)]:
-        return folders[-1]
-    if is_pattern(pattern):
-        parts = re.split(r"((?:[A-Za-z0-9]*(?:\*|\?|\[.*?\]))+)", str(pattern))
-        expression = "".join("(.*?)" if at % 2 else re.escape(part) for at, part in enumerate(parts))
-        if (found := re.fullmatch(expression, str(path))) and (name := re.split(r"[/\\]", found[1])[0]):
-            return name.removesuffix(path.suffix)
-    return path.name.partition(".")[0]
+    wild = _first_wildcard(path, pattern)
+    if subject := entities(path).get("sub"):
+        # In `sub-NY_1`, which is not BIDS, the label goes on past the underscore.
+        longer = re.search(rf"sub-{re.escape(subject)}_([A-Za-z0-9]+)[_.]", path.name + ".")
+        goes_on = longer and subject.isalpha() and not _ENTITY.fullmatch(longer[1])
+        if longer and goes_on and (re.search(r"\d", longer[1]) or len(longer[1]) == 1):
+            return f"sub-{subject}_{longer[1]}"
+        return f"sub-{subject}"
+    folders = [folder for folder in path.parents if re.fullmatch(r"sub-\w+", folder.name)]
+    if folders and (_is_a_persons(folders[0]) or (is_pattern(pattern) and bare(wild) in ("", bare(folders[0].name)))):
+        return folders[0].name
+    return wild or _before_entities("_".join(_parts(path.name))) or path.name.partition(".")[0]
 
 
-def bare(participant: str) -> str:
-    """A name to match by, in which "sub-01", "01" and "1" are the same."""
-    return participant.removeprefix("sub-").lstrip("0")
+def _is_a_persons(folder: Path) -> bool:
+    """A folder `sub-07` is, and so is one of several; a lone `sub-study` is not."""
+    numbered = re.fullmatch(r"sub-[A-Za-z]{0,4}_?\d\w*", folder.name)
+    return bool(numbered) or any(other != folder and other.is_dir() for other in folder.parent.glob("sub-*"))
 
 
-def _fits(candidate: Path, data: Path) -> int:
-    """How many BIDS entities the two names share, or -1 if they differ in one that identifies a run."""
-    ours, theirs = entities(data), entities(candidate)
-    shared = [key for key in ("sub", "ses", "task", "acq", "run") if key in ours and key in theirs]
-    return len(shared) if all(ours[key] == theirs[key] for key in shared) else -1
+def _first_wildcard(path: Path, pattern: Path) -> str:
+    """What the first wildcard stands for, with the letters before it, but without any run or task."""
+    if not is_pattern(pattern):
+        return ""
+    parts = re.split(r"((?:[A-Za-z0-9]*(?:\*|\?|\[.*?\]))+)", str(pattern))
+    found = re.fullmatch("".join("(.*?)" if at % 2 else re.escape(part) for at, part in enumerate(parts)), str(path))
+    if not found or re.search(r"(^|[_/\\])(run|ses|task|part|block)-$", parts[0]):
+        return ""
+    return _before_entities(re.split(r"[/\\]", found[1])[0].removesuffix(path.suffix))
 
 
-def partner(pattern: Path, data: Path, participant: str) -> Path:
-    """The file of `pattern` that goes with a recording: by BIDS entities, or else by participant."""
+def _before_entities(name: str) -> str:
+    return re.split(r"(?i)(?:^|_)(?:(?:task|ses|run|acq)-|(?:run|ses|session|block|part)\d+(?:_|$))", name)[0]
+
+
+def unclear_labels(paths: Sequence[Path]) -> list[Path]:
+    """Files such as `sub-01_a` and `sub-01_b`, which may be one person's or two people's."""
+    seen: dict[tuple[Path, str], dict[str, Path]] = {}
+    for path in paths:
+        person, parts = participant_of(path, path), _parts(path.name)
+        if parts[0] == person and len(parts) > 1 and not _ENTITY.fullmatch(parts[1]):
+            seen.setdefault((path.parent, person), {})[parts[1]] = path
+    return next((list(files.values()) for files in seen.values() if len(files) > 1), [])
+
+
+def partner(pattern: Path, data: Path, *people: str) -> Path:
+    """The file of `pattern` that goes with a recording, whose participant has the names `people`."""
     found = matches(pattern)
     if not is_pattern(pattern):
         return found[0]
-    best = max(_fits(path, data) for path in found)
-    fitting = [
-        p
-        for p in found
-        if (_fits(p, data) == best if best > 0 else _fits(p, data) == 0 and participant_of(p, pattern) == participant)
-    ]
-    if len(fitting) != 1:
-        raise UnshallowError(
-            f"{len(fitting)} files of {pattern} go with {data}, and exactly one must. {listing(fitting)}"
-        )
-    return fitting[0]
+    fits = {path: _fit(path, pattern, data, set(map(bare, people))) for path in found}
+    best = [path for path in found if fits[path] == max(fits.values()) > 0]
+    if len(best) != 1:
+        raise UnshallowError(f"{len(best)} files of {pattern} go with {data}, and exactly one must. {listing(best)}")
+    return best[0]
+
+
+def _fit(path: Path, pattern: Path, data: Path, people: set[str]) -> int:
+    """How much of its name a file shares with a recording, or 0 if it is another run's or person's."""
+    ours, theirs = _marks(data), _marks(path)
+    shared = (ours.keys() & theirs.keys()) - {"desc", "res", "den"}
+    if any(ours[key] != theirs[key] for key in shared):
+        return 0
+    owner = participant_of(path, pattern)
+    same_person = bare(owner) in people
+    wild = _first_wildcard(path, pattern)
+    has_owner = owner.startswith("sub-") or (wild and any(part.startswith(wild) for part in path.parts))
+    if has_owner and not same_person and owner not in _parts(data.name):
+        return 0
+    varying = set(_other_parts(path)) - set(_other_parts(pattern))
+    return len(shared) + same_person + len(varying & set(_other_parts(data)))
+
+
+def _folders_above(data: Path) -> list[Path]:
+    """Where a recording's sidecars may lie, nearest first: up its BIDS tree, and then up the raw set's."""
+    folders = [data.parent]
+    while re.fullmatch(r"(sub|ses)-\w+|ieeg|eeg|meg|func", folders[-1].name) and "sub" in entities(data):
+        folders.append(folders[-1].parent)
+    root = folders[-1]
+    derivatives = [folder for folder in (root, *root.parents) if folder.name == "derivatives"]
+    if derivatives and "sub" in (own := entities(data)):
+        person = derivatives[0].parent / f"sub-{own['sub']}"
+        session = person / f"ses-{own['ses']}" if "ses" in own else person
+        folders += [session / data.parent.name, session, person, person.parent]
+    return list(dict.fromkeys(folders))
+
+
+def _applies(sidecar: Path, data: Path, suffix: str) -> bool:
+    """The inheritance principle: a sidecar's name says nothing that the recording's does not.
+
+    Positions alone may say more, such as their `space`.
+    """
+    ours, theirs = _marks(data), _marks(sidecar)
+    if suffix in ("electrodes.tsv", "coordsystem.json"):
+        theirs = {key: value for key, value in theirs.items() if key in ours or key in ("sub", "task", "run")}
+    own_name = _other_parts(sidecar)[:-1]
+    return theirs.items() <= ours.items() and own_name == _other_parts(data)[: len(own_name)]
+
+
+def _levels(data: Path, suffix: str) -> list[list[Path]]:
+    """The sidecars that apply to a recording, in groups of equal standing, the most particular first."""
+    levels = []
+    for folder in _folders_above(data):
+        named = [path for path in sorted(folder.glob(f"*{suffix}")) if path.name.rpartition("_")[2] == suffix]
+        found = [path for path in named if path.name[0] != "." and _applies(path, data, suffix)]
+        detail = {path: len(_marks(path).keys() & _marks(data).keys()) + len(_other_parts(path)) for path in found}
+        levels += [[path for path in found if detail[path] == most] for most in sorted(set(detail.values()))[::-1]]
+    return levels
 
 
 def sidecars(data: Path, suffix: str) -> list[Path]:
-    """BIDS files such as `channels.tsv` for a recording: beside it, or in the raw set that it derives from."""
-    own = entities(data)
-    folders = [data.parent]
-    if "sub" in own and "derivatives" in data.parts:
-        root = Path(*data.parts[: len(data.parts) - 1 - data.parts[::-1].index("derivatives")])
-        folders.append(root / f"sub-{own['sub']}" / (f"ses-{own['ses']}" if "ses" in own else "") / data.parent.name)
-    stem = re.sub(r"(_(ieeg|eeg|meg|raw))?\..*", "", data.name)
-    for folder in folders:
-        candidates = sorted(folder.glob(f"*{suffix}"))
-        found = [path for path in candidates if _fits(path, data) > 0 or path.name in (suffix, f"{stem}_{suffix}")]
-        if found:
-            return [path for path in found if _fits(path, data) == max(_fits(other, data) for other in found)]
-    return []
+    """A recording's table such as `channels.tsv`, in a list of one or none. Electrodes have one for each space."""
+    nearest = next(iter(_levels(data, suffix)), [])
+    if len({entities(path).get("space") for path in nearest}) < len(nearest):
+        raise UnshallowError(f"{data} has two sidecars of equal standing: {listing(nearest)}. Keep only the right one.")
+    return nearest
+
+
+def sidecar_fields(data: Path, suffix: str) -> dict[str, Any]:
+    """The fields of a recording's JSON sidecars. A nearer file overrules one higher up."""
+    fields: dict[str, Any] = {}
+    for path in reversed(all_sidecars(data, suffix)):
+        content = parse_json(read_text(path), path)
+        if not isinstance(content, dict):
+            raise UnshallowError(f"{path}: expected a JSON object.")
+        fields |= content
+    return fields
+
+
+def all_sidecars(data: Path, suffix: str) -> list[Path]:
+    """Those that are overruled too, after the ones that overrule them."""
+    return [path for level in _levels(data, suffix) for path in level]
 
 
 def companions(data: Path) -> list[Path]:
     """Every file that may decide how a recording is read."""
-    own = sorted(p for p in data.rglob("*") if p.is_file()) if data.is_dir() else [data]
-    own += [path for suffix in (".eeg", ".vmrk", ".fdt") if (path := data.with_suffix(suffix)).is_file()]
-    suffixes = ("channels.tsv", "electrodes.tsv", "coordsystem.json", "events.tsv", "eeg.json", "meg.json")
-    return own + [path for suffix in suffixes for path in sidecars(data, suffix)]
+    own = sorted(path for path in data.rglob("*") if path.is_file()) if data.is_dir() else [data]
+    beside = [data.with_suffix(suffix) for suffix in (".eeg", ".vmrk", ".fdt")]
+    if data.suffix.lower() in (".vhdr", ".ahdr"):  # MNE does not say which marker file it read
+        named = re.findall(rb"(?im)^\s*(?:DataFile|MarkerFile)\s*=\s*(.*\S)", data.read_bytes())
+        beside += [data.parent / os.fsdecode(name) for name in named]
+    own += [path for path in dict.fromkeys(beside) if path.is_file()]
+    return own + [path for suffix in _SIDECARS for path in all_sidecars(data, suffix)]

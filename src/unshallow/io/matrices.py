@@ -15,6 +15,7 @@ from unshallow.io.tables import MISSING, named_column, numbers, plain, under_hea
 
 MAX_NUMBERS = 4_000_000_000  # in one array or prepared recording: 16 GB
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_DIGITS = re.compile(r"[\W\d]*\d[\W\d]*")
 _WHOLE = re.compile(r"\d+([.,]0+)?|\d\.\d{18}e\+0\d")  # the second is how NumPy writes any number
 _ROW_LABELS = re.compile(r"column \d+|Unnamed: \d+|(?i:index)")
 _CLOCKS = ("time", "times", "t", "seconds", "volume", "vol", "tr", "frame", "scan", "timepoint", "sample")
@@ -70,7 +71,10 @@ def read_matrix(
 def chosen_columns(matrix: Matrix, names: Sequence[str] | None, account: Account) -> pd.DataFrame:
     """As floats, the columns `names`, or else all but those that hold text or label the rows."""
     table, path = matrix.table, account.file
-    if matrix.named and names:
+    is_array = not matrix.named and (table.dtypes != np.dtype(object)).all()
+    if is_array:
+        chosen = list(table.columns)
+    elif matrix.named and names:
         chosen = [named_column(name, table.columns, path) for name in names]
         account.leave_out_columns(table.columns.difference(chosen, sort=False), "not chosen")
     else:
@@ -83,7 +87,7 @@ def chosen_columns(matrix: Matrix, names: Sequence[str] | None, account: Account
         raise UnshallowError(f"{path} has {len(chosen)} columns and no header, but {len(names)} names are given.")
     if not chosen:
         raise UnshallowError(f"{path} holds no column of data.")
-    if (table.dtypes != np.dtype(object)).all():
+    if is_array:
         return table.set_axis(list(names or chosen), axis=1)
     values = np.column_stack([numbers(table[name], path) for name in chosen])
     return pd.DataFrame(values, table.index, list(names or chosen))
@@ -91,8 +95,6 @@ def chosen_columns(matrix: Matrix, names: Sequence[str] | None, account: Account
 
 def _holds_text(column: pd.Series) -> bool:
     """A column with a few spoilt cells does not: `numbers` then names them."""
-    if column.dtype != object:
-        return False
     sample = column.iloc[:: max(1, len(column) // _SAMPLED_ROWS)].to_numpy()
     return bool(_is_text(sample).sum() > _is_number(sample).sum())
 
@@ -150,22 +152,22 @@ def _find_start(cells: Cells, header: bool | None, rows: int | None) -> tuple[in
     wide_enough = (filled > 1) | (width == 1) | (table.loc[above.index, 0] == "")
     headers = above.index[fits & wide_enough & _is_text(above.to_numpy()).any(axis=1)]
     if len(headers) and header is not False:
-        _check_header(cells, above.loc[headers], header)
-        return headers[-1], True
+        # Text under a full header is a spoilt row, which `numbers` will name.
+        line = next((line for line in headers if filled[line] >= width), headers[-1])
+        _check_header(cells, line, above.loc[line], header)
+        return line, True
     if not is_row.any():
         raise UnshallowError(f"{cells.path} holds no row of numbers in its first {_SAMPLED_ROWS} lines.")
     line = is_row.idxmax()
     return line, _names_columns(cells, line, numeric, rows) if header is None else header
 
 
-def _check_header(cells: Cells, headers: pd.DataFrame, header: bool | None) -> None:
-    line, names = headers.index[-1], headers.iloc[-1]
-    if len(headers) > 1 and headers.shape[1] > 1 and (headers.iloc[-2] != "").all():
-        raise UnshallowError(f"{cells.path}, line {line}: a second row of text under the header. Remove it.")
+def _check_header(cells: Cells, line: int, names: pd.Series, header: bool | None) -> None:
     codes = names[_is_number(names.to_numpy())]
     if header is None and len(codes) and not (len(codes) > 1 and _could_be_names(codes)):
         raise UnshallowError(
-            f"{cells.path}, line {line}: text beside numbers. If this is the header, set `header` to true."
+            f"{cells.path}, line {line}: text beside numbers ({listing(names)}). Mend the row, or if it is the "
+            "header, set `header` to true."
         )
 
 
@@ -211,23 +213,10 @@ def _matches(pattern: re.Pattern[str], cells: np.ndarray, ignoring: str = "") ->
 
 
 def _is_number(cells: np.ndarray) -> np.ndarray:
-    return _matches(_NUMBER, cells)
+    """Badly written numbers count too, so that they are refused and not taken for text."""
+    return _matches(_NUMBER, cells) | _matches(_DIGITS, cells)
 
 
 def _is_text(cells: np.ndarray) -> np.ndarray:
     missing = np.array([cell.lower() in MISSING for cell in cells.flat], bool).reshape(cells.shape)
     return ~missing & ~_is_number(cells)
-
-
-def read_features(path: Path, words: int) -> np.ndarray:
-    """A user's features (word, dim)."""
-    account = Account()
-    if path.suffix.lower() == ".npy":
-        values = read_array(path)
-    else:
-        values = chosen_columns(read_rows(path, None, words, account), None, account).to_numpy()
-    if values.ndim != 2 or len(values) != words:
-        raise UnshallowError(f"{path} must have a row for each of the {words:,} words; it has shape {values.shape}.")
-    if not (finite := np.isfinite(values).all(1)).all():
-        raise UnshallowError(f"{path}: the row of word {finite.argmin() + 1} holds a missing or infinite value.")
-    return values

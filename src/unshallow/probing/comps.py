@@ -1,9 +1,10 @@
 """What is particular to COMPS: a reasoning set built from its rows, and its final full stop."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,13 +16,15 @@ NONCE_SET = "comps-nonce"
 _NONCE_WORDS = ("wug", "dax")
 
 
-def read_level_set(name: str, paths: Sequence[Path], keep_full_stop: bool) -> ProbeSet:
+def read_level_set(
+    name: str, paths: Sequence[Path], keep_full_stop: bool, columns: Mapping[Any, str | int] | None = None
+) -> ProbeSet:
     """The set that a study calls `name`, from its files.
 
     The authors' code reads a COMPS sentence without its final full stop. `keep_full_stop=False` does the same, and
     leaves every other kind of set as it is.
     """
-    probe_set = build_nonce_set(paths[0]) if name.lower() == NONCE_SET else read_probe_set(paths)
+    probe_set = build_nonce_set(paths[0]) if name.lower() == NONCE_SET else read_probe_set(paths, columns)
     if keep_full_stop or not all(map(_is_comps, paths)):
         return probe_set
     sentences = probe_set.table.sentence.str.removesuffix(".")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, listing, refuse_past
+from unshallow.io.accounts import Account
 from unshallow.io.matrices import MAX_NUMBERS
 
 INTRACRANIAL = ("ecog", "seeg", "dbs")
@@ -15,7 +16,10 @@ SCALP = ("eeg", "mag", "grad")
 
 @dataclass(frozen=True)
 class Header:
-    """`channels` has `channel`, `type`, `left_out` (why, or empty), `x`, `y`, `z` in mm, and `space`."""
+    """`channels` has `channel`, `type`, `left_out` (why, or empty), `x`, `y`, `z` in mm, and `space`.
+
+    `cropped` gives, for a table of events that is on the clock of an uncut recording, the seconds that were cut.
+    """
 
     channels: pd.DataFrame
     samples: int
@@ -24,6 +28,8 @@ class Header:
     line_frequency: float | None = None
     files: tuple[Path, ...] = ()
     simulated: bool = False
+    accounts: tuple[Account, ...] = ()
+    cropped: dict[Path, float] = field(default_factory=dict)
 
     @property
     def used(self) -> list[str]:
@@ -42,8 +48,12 @@ def channel_frame(names: list[str], kind: str | list[str], path: Path, samples: 
     return table
 
 
-def faults(signals: np.ndarray) -> list[str]:
-    """For each channel of (channel, sample) or (channel, event, lag), why it cannot be analysed, or an empty string."""
-    low, high = (extreme(np.atleast_3d(signals), axis=1) for extreme in (np.min, np.max))
+def faults(signals: np.ndarray, gaps: bool = False) -> list[str]:
+    """For each channel of (channel, sample) or (channel, event, lag), why it cannot be analysed, or an empty string.
+
+    With `gaps`, NaN is a missing response, and no fault of the channel.
+    """
+    extremes = (np.fmin, np.fmax) if gaps else (np.minimum, np.maximum)
+    low, high = (extreme.reduce(np.atleast_3d(signals), axis=1) for extreme in extremes)
     conditions = [~(np.isfinite(low) & np.isfinite(high)).all(1), (low == high).all(1)]
     return np.select(conditions, ["not finite", "flat"], "").tolist()

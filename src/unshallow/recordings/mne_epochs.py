@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError
-from unshallow.recordings.signals import choose_channels, sensor_frame
+from unshallow.io.accounts import Account
+from unshallow.recordings.sensors import choose_channels, sensor_frame, with_standard_positions
 
 
 def from_epochs(
     epochs: Any, words: int, place: object, names: Any = None, types: Any = None
 ) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, np.ndarray]:
     """Values (word, channel, lag), NaN where MNE dropped the epoch; the channels; the lags; each word's fault."""
-    channels = choose_channels(
-        sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times)), place, names, types
-    )
+    channels = sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times))
+    channels = choose_channels(with_standard_positions(channels, Account()), place, names, types)
     epochs = epochs.copy().drop_bad(verbose="error")
     # Events of other kinds stay in MNE's log as ignored, and are no words.
     considered = [at for at, log in enumerate(epochs.drop_log) if "IGNORED" not in log]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
@@ -13,11 +13,15 @@ import pandas as pd
 from unshallow.engine.digests import Digests
 from unshallow.engine.store import Record
 from unshallow.engine.tasks import Task
+from unshallow.recordings.gaps import Gaps
 from unshallow.recordings.header import INTRACRANIAL, Header
 from unshallow.recordings.run_files import RunFiles
+from unshallow.recordings.signals import unknown_crop
 from unshallow.recordings.timeline import StoryTimeline
 from unshallow.settings.encoding import Encoding
+from unshallow.stimulus.stimulus import Stimulus
 from unshallow.stimulus.story import Story
+from unshallow.stimulus.words import Words
 
 OwnTimeline = TypeVar("OwnTimeline", bound=StoryTimeline)
 
@@ -65,11 +69,22 @@ class Recording(ABC, Generic[OwnTimeline]):
     events: np.ndarray  # the numbers of the words or volumes that have a response
     lags: np.ndarray  # in seconds
     word_faults: np.ndarray  # for each word, why it is in no regression, or an empty string
+    source: Words | None = field(default=None, kw_only=True, repr=False)  # to join other tables to the words
 
     @classmethod
     @abstractmethod
     def read_header(cls, files: RunFiles, encoding: Encoding) -> Header | None:
         """What can be checked without the words, so that one message lists the faults of both."""
+
+    @classmethod
+    def divide(cls, files: RunFiles, header: Header | None, stimulus: Stimulus) -> list[tuple[RunFiles, Header | None]]:
+        """The runs that a file holds, each with its story's label. Mostly there is one."""
+        files = replace(files, story=stimulus.label_for(files.data))
+        if header and files.words in header.cropped and "offset" not in files.settings.model_fields_set:
+            if np.isnan(header.cropped[files.words]):
+                raise unknown_crop(files.words)
+            files = replace(files, cropped=header.cropped[files.words])
+        return [(files, header)]
 
     @classmethod
     @abstractmethod
@@ -87,6 +102,10 @@ class Recording(ABC, Generic[OwnTimeline]):
 
     def sampler(self, events: np.ndarray) -> Sampler:
         return ChosenSamples(events)
+
+    def missing(self) -> Gaps:
+        """For each used channel that lacks a response to some of `events`, by its row, those events."""
+        return {}
 
     def coverage(self) -> Coverage | None:
         """None where the words have no clock to compare with the recording's."""

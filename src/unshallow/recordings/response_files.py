@@ -1,69 +1,79 @@
-"""Responses that are already given for each word: tables, arrays and MNE epochs."""
+"""Tables of responses for each word: one person's, or a long one with a row for each person and word."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from unshallow.errors import UnshallowError, blaming, listing
-from unshallow.io.bids import is_epochs
-from unshallow.io.matrices import read_array, read_matrix
-from unshallow.io.tables import first_of, numbers, read_table
-from unshallow.recordings.header import channel_frame
-from unshallow.stimulus.words import COLUMNS
+from unshallow.errors import UnshallowError, listing
+from unshallow.io.accounts import Account
+from unshallow.io.bids import bare
+from unshallow.io.matrices import Matrix, chosen_columns, read_array, read_rows
+from unshallow.io.tables import first_of, label, labels, natural_order, select_rows
+from unshallow.settings.recordings import RecordingSettings
+from unshallow.stimulus.joins import ABSENT, join_to_words
+from unshallow.stimulus.words import Words
 
 
-def read_responses(
-    path: Path, words: Sequence[str], names: Sequence[str] | None, types: Sequence[str] | None
-) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
-    """Values (word, used channel, lag), with NaN where one is missing; the channels; and the lags."""
-    if is_epochs(path):
-        import mne
+@dataclass(frozen=True)
+class ResponseTable:
+    """`by_person` holds each one's values (word, channel), NaN where missing. A table of one person has it under ""."""
 
-        from unshallow.recordings.mne_epochs import from_epochs
+    by_person: dict[str, np.ndarray]
+    channels: list[str]
+    account: Account
 
-        with blaming(path):
-            return from_epochs(mne.read_epochs(path, preload=False, verbose="error"), len(words), path, names, types)[
-                :3
-            ]
+
+def read_response_table(path: Path, words: Words, settings: RecordingSettings) -> ResponseTable:
     if path.suffix.lower() == ".npy" and read_array(path).ndim == 3:
         raise UnshallowError(
             f"{path} has lags but does not say their times. Save it as MNE epochs, or pass it to `encode`."
         )
-    table = _labelled(path, words, names) if path.suffix.lower() != ".npy" else None
-    table = read_matrix(path, names) if table is None else table
-    if len(table) != len(words):
+    account = Account()
+    matrix = read_rows(path, settings.header, len(words.table), account)
+    row_filter = {name: values for name, values in settings.rows.items() if first_of([name], matrix.table.columns)}
+    table = select_rows(matrix.table, row_filter, account)
+    person = _person_column(table, words, account)
+    parts = _rows_of_people(table, person, settings, account)
+    values_named = [*filter(None, [person, *(first_of([name], table.columns) for name in settings.channels or [])])]
+    joins = {name: join_to_words(part, words, account, values_named) for name, part in parts.items()}
+    labelling = {*filter(None, [person]), *(name for join in joins.values() for name in join.columns)}
+    rest = Matrix(table.drop(columns=list(labelling)), matrix.named)
+    responses = chosen_columns(rest, settings.channels, account)
+    if matrix.named and labelling and not settings.channels and responses.shape[1] > 1:
         raise UnshallowError(
-            f"{path} has {len(table):,} rows for {len(words):,} words. There must be one for each word."
+            f"{path}: set `channels` to the columns that hold responses, from: {listing(responses.columns, 20)}."
         )
-    return (table.to_numpy()[..., None], channel_frame(list(table.columns), "measure", path, len(table)), np.zeros(1))
+    by_person = {}
+    for name, part in parts.items():
+        rows = joins[name].rows
+        by_person[name] = np.where((rows == ABSENT)[:, None], np.nan, responses.loc[part.index].to_numpy(float)[rows])
+    return ResponseTable(by_person, responses.columns.tolist(), account)
 
 
-def _labelled(path: Path, words: Sequence[str], names: Sequence[str] | None) -> pd.DataFrame | None:
-    """The chosen columns of a table that also lists the words; None for a table of numbers alone."""
-    try:
-        table = read_table(
-            path, lambda header: first_of(COLUMNS["word"][:3], header) or (names and first_of(names, header)), ""
-        )
-    except UnshallowError as error:
-        if "found no header" in str(error):
-            return None
-        raise
-    if column := first_of(COLUMNS["word"][:3], table.columns):
-        table = table[table[column] != ""]
-        for (line, found), expected in zip(table[column].items(), words, strict=False):
-            if found != expected:
-                raise UnshallowError(
-                    f"{path}, line {line}: the word is {found!r}, where the word table has {expected!r}."
-                )
-    if person := first_of(["participant", "participant_id", "subject"], table.columns):  # noqa: SIM102
-        if table[person].nunique() > 1:
+def _person_column(table: pd.DataFrame, words: Words, account: Account) -> str | None:
+    """A column of a usual name counts only if it holds several people."""
+    person = words.options.column("participant", table.columns, account.file)
+    named = "participant" in words.options.columns
+    return person if person and (named or table[person].nunique() > 1) else None
+
+
+def _rows_of_people(
+    table: pd.DataFrame, person: str | None, settings: RecordingSettings, account: Account
+) -> dict[str, pd.DataFrame]:
+    if person is None:
+        return {"": table}
+    if (nameless := table[person] == "").any():
+        raise UnshallowError(f"{account.at(nameless.idxmax())}: {person} is empty.")
+    people = labels(table[person])
+    if settings.participants:
+        wanted = {bare(label(name)) for name in settings.participants}
+        identities = people.map({name: bare(name) for name in people.unique()})
+        if absent := sorted(wanted - set(identities)):
             raise UnshallowError(
-                f"{path} holds several participants in {person!r}. Give each a file, and a pattern as `data`."
+                f"{account.file} has no participant {listing(absent)}; it has {listing(people.unique())}."
             )
-    if not names or not all(first_of([name], table.columns) for name in names):
-        raise UnshallowError(
-            f"{path}: set `channels` to the columns that hold responses, from: {listing(table.columns, 20)}."
-        )
-    return pd.DataFrame({name: numbers(table[first_of([name], table.columns)], path) for name in names})
+        table = account.leave_out(table, ~identities.isin(wanted), "of someone not in `participants`")
+    parts = {part[person].iloc[0]: part for _, part in table.groupby(people)}
+    return {name: parts[name] for name in sorted(parts, key=natural_order)}

@@ -19,16 +19,24 @@ class RunFiles:
     words: Path
     features: dict[str, Path]
     extras: dict[str, Path]  # every other setting that names a file, such as `mask`, where given
+    story: str = ""  # its label in the word table's `story` column, if there is one
+    cropped: float = 0.0  # seconds cut from the recording's start since the words were timed
 
     @property
     def offset(self) -> float:
         offsets = self.settings.offset
         if not isinstance(offsets, dict):
-            return offsets
-        for name in (self.data.name, self.participant, self.participant.removeprefix("sub-")):
-            if name in offsets:
-                return offsets[name]
-        raise UnshallowError(f"`offset` has no entry for {self.participant!r} or {self.data.name!r}.")
+            return offsets - self.cropped
+        by_person = {bids.bare(name): offset for name, offset in offsets.items()}
+        offset = offsets.get(self.data.name, by_person.get(bids.bare(self.participant)))
+        if offset is None:
+            raise UnshallowError(f"`offset` has no entry for {self.participant!r} or {self.data.name!r}.")
+        return offset
+
+    def is_chosen(self) -> bool:
+        """Whether the setting `participants`, if it is given, names this one."""
+        chosen = self.settings.participants
+        return not chosen or bids.bare(self.participant) in map(bids.bare, chosen)
 
     def paths(self) -> list[Path]:
         """Every file whose change could change the run's results."""

@@ -1,5 +1,6 @@
-"""iEEG, EEG and MEG in any format that MNE reads."""
+"""iEEG, EEG and MEG in any format that MNE reads, with their BIDS sidecars."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unshallow.errors import UnshallowError, blaming, listing, suggest
-from unshallow.io.bids import sidecars
+from unshallow.errors import UnshallowError, blaming
+from unshallow.io import bids
+from unshallow.io.accounts import Account
 from unshallow.io.tables import first_of, numbers, read_table
-from unshallow.io.text import parse_json, read_text
-from unshallow.recordings import filters
-from unshallow.recordings.electrodes import best_positions, read_channel_table, read_electrodes
-from unshallow.recordings.header import INTRACRANIAL, SCALP, Header, channel_frame, faults
+from unshallow.recordings import filters, sensors
+from unshallow.recordings.electrodes import best_positions
+from unshallow.recordings.header import Header, faults
 
 SIMULATED = "Simulated by Unshallow: not a recording of anyone."
+_BAD_EVENT = r"(.*/)?(BAD|(?i:bad[_ ]))"  # not the word "bad"; BrainVision puts a type such as `Comment/` first
+_PROJECTED_NUMBERS = 2**24
 
 
 def open_raw(path: Path) -> Any:
@@ -30,109 +33,128 @@ def describe(
     raw: Any,
     path: Path,
     epoch_rate: float,
-    participant: str = "",
+    participant: str | None = None,
     names: Sequence[str] | None = None,
     types: Sequence[str] | None = None,
     electrodes: Path | None = None,
 ) -> Header:
-    """A recording's channels and bad spans. BIDS tables beside it overrule what the file itself says."""
-    rate = float(raw.info["sfreq"])
-    channels = sensor_frame(raw.info, path, raw.n_times / filters.decimation(rate, epoch_rate))
+    """A recording's channels and bad spans. Its sidecars overrule the file itself, where they know more."""
+    rate, accounts = float(raw.info["sfreq"]), [Account(str(path))]
+    files = [Path(name) for name in raw.filenames if name]
+
+    def account_of(sidecar: Path) -> Account:
+        accounts.append(Account(str(sidecar)))
+        return accounts[-1]
+
+    channels = sensors.sensor_frame(raw.info, path, raw.n_times / filters.decimation(rate, epoch_rate))
     absent = []
-    if tables := sidecars(path, "channels.tsv"):
-        stated = read_channel_table(tables[0])
-        if not channels.channel.isin(stated.index).any():
-            raise UnshallowError(f"{tables[0]} names none of the channels of {path} ({listing(channels.channel)}).")
-        for column in ("type", "left_out"):
-            known = stated[column].to_dict()
-            channels[column] = [
-                known.get(name) or own for name, own in zip(channels.channel, channels[column], strict=True)
-            ]
-        absent.append(stated[~stated.index.isin(channels.channel)].replace({"left_out": {"": "not in the recording"}}))
-    if positions := electrodes or best_positions(sidecars(path, "electrodes.tsv")):
-        located = read_electrodes(positions, participant, "MNI" if electrodes else "unknown")
-        # Of the scalp's coordinate systems, only CapTrak has the axes of MNE's head frame.
-        inside = ~channels["type"].isin(SCALP) | ((channels["type"] == "eeg") & (located.space == "CapTrak").any())
-        located = located.replace({"space": {"CapTrak": "head"}})
-        joined = channels[inside].drop(columns=["x", "y", "z", "space"]).join(located, on="channel")
-        channels = pd.concat([joined, channels[~inside]]).sort_index().fillna({"space": ""})
-    channels = choose_channels(channels, path, names, types)
-    channels = pd.concat(
-        [channels, *(table.rename_axis("channel").reset_index() for table in absent)], ignore_index=True
+    for table in bids.sidecars(path, "channels.tsv"):
+        channels, unrecorded = sensors.with_channel_table(channels, table, account_of(table))
+        absent.append(unrecorded)
+    if positions := electrodes or best_positions(bids.sidecars(path, "electrodes.tsv")):
+        space = "MNI" if electrodes else "unknown"
+        channels = sensors.with_electrodes(channels, positions, participant, space, account_of(positions))
+    channels = sensors.choose_channels(sensors.with_standard_positions(channels, accounts[0]), path, names, types)
+    if pending := _pending_projectors(raw):
+        accounts[0].count(len(pending), "projectors applied", [projector["desc"] for projector in pending])
+        files += bids.sidecars(path, "channels.tsv")  # its bad channels are kept out of the projection
+
+    spans, cropped = [_annotated_spans(raw)], {}
+    for events in bids.sidecars(path, "events.tsv"):
+        cropped[events] = _seconds_cropped(raw, path, events, account_of(events))
+        spans.append(_listed_spans(events, cropped[events], accounts[-1]))
+    bad_spans = np.concatenate(spans)
+    accounts[0].count(len(bad_spans), "spans marked bad")
+    return Header(
+        pd.concat([channels, *absent], ignore_index=True),
+        int(raw.n_times),
+        rate,
+        bad_spans,
+        _line_frequency(raw, path),
+        tuple(files),
+        raw.info["description"] == SIMULATED,
+        tuple(accounts),
+        cropped,
     )
-    files = tuple(Path(name) for name in raw.filenames if name)
-    simulated = raw.info["description"] == SIMULATED
-    return Header(channels, int(raw.n_times), rate, _bad_spans(raw, path), _line_frequency(raw, path), files, simulated)
 
 
-def sensor_frame(info: Any, path: Path, samples: float) -> pd.DataFrame:
-    """Channels as MNE knows them, with head positions for scalp sensors."""
-    import mne
-
-    channels = channel_frame(info["ch_names"], info.get_channel_types(), path, samples)
-    channels.loc[channels.channel.isin(info["bads"]), "left_out"] = "marked bad"
-    places = np.array([channel["loc"][:3] for channel in info["chs"]])
-    places[~places.any(1)] = np.nan
-    scalp = channels["type"].isin(SCALP).to_numpy()
-    if scalp.any() and np.isnan(places[scalp]).all():
-        with warnings.catch_warnings(action="ignore"):
-            standard = mne.channels.make_standard_montage("standard_1005").get_positions()["ch_pos"]
-        known = {name.lower(): place for name, place in standard.items()}
-        places = np.array([known.get(name.lower(), [np.nan] * 3) for name in info["ch_names"]])
-    frames = mne.io.constants.FIFF
-    in_mni = np.array(
-        [c["coord_frame"] in (frames.FIFFV_MNE_COORD_MNI_TAL, frames.FIFFV_MNE_COORD_FS_TAL) for c in info["chs"]]
-    )
-    channels[["x", "y", "z"]] = 1000 * places
-    channels["space"] = np.where(np.isnan(places).any(1), "", np.where(in_mni, "MNI", "head"))
-    return channels
-
-
-def choose_channels(
-    channels: pd.DataFrame, path: object, names: Sequence[str] | None, types: Sequence[str] | None
-) -> pd.DataFrame:
-    if unknown := [name for name in names or [] if name not in set(channels.channel)]:
-        raise UnshallowError(f"{path} has no channel {unknown[0]!r}. {suggest(unknown[0], channels.channel)}")
-    inside = channels["type"].isin(INTRACRANIAL).any()  # then scalp leads are the clinic's, not the study's
-    wanted = channels["type"].isin(types or (INTRACRANIAL if inside else SCALP))
-    reason = (
-        np.where(channels.channel.isin(names), "", "not chosen")
-        if names
-        else np.where(wanted, "", "of type " + channels["type"])
-    )
-    channels = channels.assign(left_out=channels.left_out.where(channels.left_out != "", reason))
-    if (channels.left_out != "").all():
-        found = listing(sorted(set(channels["type"])))
-        raise UnshallowError(
-            f"{path} has no good channel of a wanted type; it has {found}. Set `channel_types` or `channels`."
-        )
-    return channels
-
-
-def _bad_spans(raw: Any, path: Path) -> np.ndarray:
+def _annotated_spans(raw: Any) -> np.ndarray:
     """(span, 2), in seconds from the first stored sample."""
     notes = raw.annotations
-    labels, starts, lengths = list(notes.description), [notes.onset - raw.first_time], [notes.duration]
-    for events in sidecars(path, "events.tsv")[:1]:
-        table = read_table(events, lambda names: first_of(["onset"], names), "a column 'onset'")
-        if {"onset", "duration", "trial_type"} <= set(table.columns):
-            table = table[table.trial_type.str.match(r"BAD|(?i:bad[_ ])")]  # not the word "bad"
-            labels += table.trial_type.tolist()
-            starts.append(numbers(table.onset, events))
-            lengths.append(np.nan_to_num(numbers(table.duration, events)))
-    start, bad = (
-        np.concatenate(starts),
-        np.array([label.lower().startswith(("bad", "edge")) for label in labels], bool),
+    bad = [text.lower().startswith(("bad", "edge")) or bool(re.match(_BAD_EVENT, text)) for text in notes.description]
+    starts = notes.onset - raw.first_time
+    return np.column_stack([starts, starts + notes.duration])[np.array(bad, bool)]
+
+
+def _listed_spans(events: Path, cropped: float, account: Account) -> np.ndarray:
+    table = read_table(events, lambda names: first_of(["onset"], names), "a column 'onset'")
+    if not {"onset", "duration", "trial_type"} <= set(table.columns):
+        return np.empty((0, 2))
+    table = table[table.trial_type.str.match(_BAD_EVENT).astype(bool)]
+    if len(table) and np.isnan(cropped):
+        raise unknown_crop(events)
+    account.count(len(table), "spans marked bad")
+    starts = numbers(table.onset, events) - cropped
+    return np.column_stack([starts, starts + np.nan_to_num(numbers(table.duration, events))])
+
+
+def unknown_crop(events: Path) -> UnshallowError:
+    return UnshallowError(
+        f"{events} is on the clock of the raw recording. Its derivative is shorter, and does not say what was cut. "
+        "Put an events.tsv on the derivative's own clock beside it."
     )
-    return np.column_stack([start, start + np.concatenate(lengths)])[bad]
+
+
+def _seconds_cropped(raw: Any, path: Path, events: Path, account: Account) -> float:
+    """How much later a derivative begins than the raw recording whose `events` it inherits. NaN if that is unknown."""
+    if "derivatives" not in set(path.parts) - set(events.parts):
+        return 0.0
+    sources = bids.recordings_beside(events)
+    source = open_raw(sources[0]) if sources else None
+    cropped = raw.first_time - (source.first_time if source else 0.0)
+    if source and path.suffix != ".fif":  # only FIF keeps the number of its first sample
+        cropped = 0.0 if abs(source.times[-1] - raw.times[-1]) < 1 else np.nan
+    if cropped > 0:
+        account.note(f"its times are moved by {cropped:g} s, which were cut from the start of {path.name}")
+    return float(cropped)
 
 
 def _line_frequency(raw: Any, path: Path) -> float | None:
-    for sidecar in sidecars(path, "eeg.json") + sidecars(path, "meg.json"):
-        content = parse_json(read_text(sidecar), sidecar)
-        if isinstance(content, dict) and isinstance(content.get("PowerLineFrequency"), int | float):
-            return float(content["PowerLineFrequency"])
+    for kind in ("ieeg", "eeg", "meg"):
+        stated = bids.sidecar_fields(path, f"{kind}.json").get("PowerLineFrequency")
+        if isinstance(stated, int | float):
+            return float(stated)
     return raw.info["line_freq"]
+
+
+def _pending_projectors(raw: Any) -> list[Any]:
+    return [projector for projector in raw.info["projs"] if not projector["active"]]
+
+
+def _projection(raw: Any) -> np.ndarray | None:
+    """The matrix (channel, channel) by which `mne.Epochs` would apply the projectors that are not yet applied."""
+    import mne
+
+    if not _pending_projectors(raw):
+        return None
+    identity = mne.io.RawArray(np.eye(len(raw.ch_names)), raw.info.copy(), verbose="error")
+    path = Path(next(iter(raw.filenames), None) or "/")
+    channels = sensors.sensor_frame(raw.info, path, 0)
+    for table in bids.sidecars(path, "channels.tsv"):
+        channels, _ = sensors.with_channel_table(channels, table, Account())
+    identity.info["bads"] = channels.channel[channels.left_out != ""].tolist()
+    return identity.apply_proj(verbose="error").get_data()
+
+
+def _read_channels(raw: Any, picks: list[int], projection: np.ndarray | None) -> np.ndarray:
+    if projection is None:
+        return raw.get_data(picks, verbose="error")
+    needed = np.flatnonzero(projection[picks].any(axis=0))
+    weights, step = projection[picks][:, needed], _PROJECTED_NUMBERS // len(raw.ch_names)
+    samples = np.empty((len(picks), raw.n_times))
+    for start in range(0, raw.n_times, step):
+        samples[:, start : start + step] = weights @ raw.get_data(needed, start, start + step, verbose="error")
+    return samples
 
 
 def check_band(band: Any, rate: float, path: object) -> tuple[float, float] | None:
@@ -161,13 +183,13 @@ def read_signals(
     bad = np.zeros(count, bool)
     for start, stop in (bad_spans * rate).clip(0):
         bad[int(start) : int(np.ceil(stop))] = True
-    picks = [raw.ch_names.index(name) for name in names]
+    picks, projection = [raw.ch_names.index(name) for name in names], _projection(raw)
     size = max(1, memory // (32 * count))
     batches = [slice(start, start + size) for start in range(0, len(picks), size)]
     left_out = [""] * len(picks)
 
     def read(batch: slice) -> np.ndarray:
-        samples = raw.get_data(picks[batch], verbose="error")
+        samples = _read_channels(raw, picks[batch], projection)
         if bad.any() and not bad.all():  # bridged, so that an artefact cannot ring through the filters
             inside, outside = np.flatnonzero(bad), np.flatnonzero(~bad)
             for row in samples:

@@ -10,7 +10,10 @@ from unshallow.settings.base import AnyCase
 # For each kind, the settings that apply to it and not to all.
 KINDS: dict[str, tuple[str, ...]] = {
     "electrophysiology": ("band", "line_frequency", "electrodes"),
-    "fmri": ("repetition_time", "first_volume", "delays", "mask", "atlas", "space", "confounds", "confound_columns"),
+    "fmri": (
+        *("repetition_time", "first_volume", "slice_time", "delays", "mask", "atlas", "space"),
+        *("variable", "transposed", "confounds", "confound_columns"),
+    ),
     "per-word": (),
 }
 

@@ -113,10 +113,11 @@ def _contradictions(settings: Settings) -> list[str]:
         faults.append(f"[layers] must pin every level of [probes], and lacks {listing(unpinned)}.")
     if list(settings.layers.values()) != sorted(set(settings.layers.values())):
         faults.append(f"[layers] must go from shallow to deep without ties; got {settings.layers}.")
-    if isinstance(sample := settings.probing.sample, dict) and (unknown := set(sample) - set(settings.probes)):
-        faults.append(
-            f"probing.sample names {min(unknown)!r}, which [probes] lacks. {suggest(min(unknown), settings.probes)}"
-        )
+    for name, by_level in (("sample", settings.probing.sample), ("columns", settings.probing.columns)):
+        if isinstance(by_level, dict) and (unknown := sorted(set(by_level) - set(settings.probes))):
+            faults.append(
+                f"probing.{name} names {unknown[0]!r}, which [probes] lacks. {suggest(unknown[0], settings.probes)}"
+            )
     controls = settings.controls
     if not settings.model and (controls.random_weights or controls.other_layers):
         faults.append("the controls random_weights and other_layers need a [model].")

@@ -8,11 +8,16 @@ import pandas as pd
 import pyphen
 
 from unshallow.errors import UnshallowError, suggest
+from unshallow.io.accounts import Account
 from unshallow.io.tables import first_of, numbers
 
 
 def duration(words: pd.DataFrame) -> np.ndarray:
-    return _filled((words.offset - words.onset).where(words.offset >= words.onset).to_numpy())
+    return _filled(_durations(words))
+
+
+def _durations(words: pd.DataFrame) -> np.ndarray:
+    return (words.offset - words.onset).where(words.offset >= words.onset).to_numpy()
 
 
 def pause(words: pd.DataFrame) -> np.ndarray:
@@ -50,6 +55,7 @@ def syllables(words: pd.DataFrame, language: str) -> np.ndarray:
 
 
 BUILT_IN = {"duration": duration, "pause": pause, "position": position, "length": length}
+_NEEDED_TIMES = {"duration": "offset", "pause": "onset"}
 
 
 def measures(words: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
@@ -57,8 +63,14 @@ def measures(words: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     columns = [np.empty((len(words), 0))]
     for name in names:
         if own := first_of([name], words.columns):
-            gaps = words[own].isna().to_numpy()
+            gaps = np.isnan(_values(words, own))
+            if gaps.all():
+                raise UnshallowError(f"the covariate {name!r} has no value for any word.")
             columns += [_column(words, own), *([gaps] if gaps.any() else [])]
+        elif name in _NEEDED_TIMES and words[_NEEDED_TIMES[name]].isna().all():
+            raise UnshallowError(
+                f"the covariate {name!r} needs a column of that name, or words with {_NEEDED_TIMES[name]}s."
+            )
         elif name in BUILT_IN:
             columns.append(BUILT_IN[name](words))
         else:
@@ -66,8 +78,23 @@ def measures(words: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return np.column_stack(columns)
 
 
+def account_for_gaps(words: pd.DataFrame, names: Sequence[str], account: Account) -> None:
+    """Record what `measures` fills in for these covariates, and `duration` and `syllables` for their own."""
+    for own in dict.fromkeys(filter(None, (first_of([name], words.columns) for name in [*names, "syllables"]))):
+        account.fill(words[own].isna().sum(), f"missing values of {own}, with its mean")
+    if words.offset.notna().any():
+        unknown = np.isnan(_durations(words)) & words.onset.notna()
+        account.fill(unknown.sum(), "missing durations, with the mean")
+    elif words.onset.notna().any():
+        account.note("there are no offsets, so word duration is not held constant")
+
+
+def _values(words: pd.DataFrame, name: str) -> np.ndarray:
+    return numbers(words[name].set_axis(range(1, len(words) + 1)), "covariates", "word")
+
+
 def _column(words: pd.DataFrame, name: str) -> np.ndarray:
-    return _filled(numbers(words[name].set_axis([f"of word {i + 1}" for i in range(len(words))]), "covariates"))
+    return _filled(_values(words, name))
 
 
 def _filled(values: np.ndarray) -> np.ndarray:

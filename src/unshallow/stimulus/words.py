@@ -20,7 +20,6 @@ from unshallow.stimulus.reading.transcripts import read_transcript
 from unshallow.stimulus.reading.word_tables import read_word_table
 
 MAX_WORDS = 500_000
-COLUMNS = USUAL_NAMES
 
 Roles = dict[str, str]  # the file's column for `word`, `onset` and so on, where it has one
 
@@ -37,25 +36,31 @@ class Words:
         The file's own cells for each word. A word that was filled in from its sentence's text has none.
     file_rows
         (word,): each word's place among the file's rows, from 0, or -1 if it was filled in.
+    numbers, whole
+        For one story of several, its words' places among all the file's words, and those words.
     """
 
     table: pd.DataFrame
     source: pd.DataFrame
     file_rows: np.ndarray
     rows_in_file: int
+    word_column: str
     options: WordOptions
     account: Account
+    numbers: np.ndarray
+    whole: "Words | None" = None
 
     def stories(self) -> dict[str, "Words"]:
         """The words of each label in the `story` column, or all of them under "" if there is no such column."""
-        if "story" not in self.table:
+        if not self.options.columns.get("story"):
             return {"": self}
         places = self.table.groupby(labels(self.table.story), sort=False).indices
         return {str(story): self._part(rows) for story, rows in places.items()}
 
     def _part(self, rows: np.ndarray) -> "Words":
         table = self.table.iloc[rows].reset_index(drop=True)
-        return replace(self, table=table, source=self.source.iloc[rows], file_rows=self.file_rows[rows])
+        source, file_rows = self.source.iloc[rows], self.file_rows[rows]
+        return replace(self, table=table, source=source, file_rows=file_rows, numbers=rows, whole=self)
 
 
 def read_words(
@@ -132,7 +137,8 @@ def load_words(path: Path, options: WordOptions) -> Words:
     else:
         table = _checked_without_times(table, source, roles, options, account)
     file_rows = whole.index.get_indexer(table.index)
-    return Words(table.reset_index(drop=True), source.reindex(table.index), file_rows, len(whole), options, account)
+    source, table = source.reindex(table.index), table.reset_index(drop=True)
+    return Words(table, source, file_rows, len(whole), roles["word"], options, account, np.arange(len(table)))
 
 
 def _roles(source: pd.DataFrame, options: WordOptions, account: Account) -> Roles:

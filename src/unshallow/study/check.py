@@ -1,19 +1,22 @@
 """Checking a study without running it."""
 
-from collections import Counter
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rich.filesize import decimal
 
+from unshallow.encoding.significance import ALPHA
 from unshallow.engine.digests import Digests
 from unshallow.engine.space import stored_sizes
-from unshallow.errors import Problems
+from unshallow.errors import Problems, UnshallowError
+from unshallow.recordings.recording import Recording
 from unshallow.settings.study_file import read_settings
 from unshallow.study.designs import design_of, planned_presentations
 from unshallow.study.discovery import discover
+from unshallow.study.participants import groups_by_gaps
 from unshallow.study.sizes import check_sizes, estimate
 from unshallow.study.study import Study, read_study
+from unshallow.study.understood import understood
 from unshallow.study.variants import control_variants, real_variant
 
 
@@ -24,7 +27,7 @@ def check(path: Path) -> list[str]:
     files = discover(settings, folder, problems, fetching=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems)
     require_feasible(study, problems)
-    lines = list(_found(study))
+    lines = list(understood(study))
     lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]
     stored = stored_sizes(settings.store_folder)
     lines.append(
@@ -43,8 +46,9 @@ def check(path: Path) -> list[str]:
 
 def require_feasible(study: Study, problems: Problems) -> None:
     """Refuse a size or a design before any model loads, together with the problems found so far."""
-    with problems.noting():
-        check_sizes(study)
+    for require in (check_sizes, _require_enough_surrogates):
+        with problems.noting():
+            require(study)
     if study.source and study.settings.layers and not problems.messages:  # otherwise the probes must run first
         layers = {"lexicon": 0} | study.settings.layers
         with problems.noting():
@@ -52,27 +56,35 @@ def require_feasible(study: Study, problems: Problems) -> None:
     if not problems.messages:
         for recordings in study.by_participant().values():
             with problems.noting():
-                design_of(study, planned_presentations(study, recordings), recordings[0])
+                _require_designs(study, recordings)
     problems.raise_any()
 
 
-def _found(study: Study) -> Iterator[str]:
-    if study.source and study.shape:
-        yield f"Model: {study.source.name}, {study.shape.depth} layers of {study.shape.width}"
-    for level, (name, own) in study.probe_sets.items():
-        yield f"Probe set for {level}: {name}, {len(own.table):,} sentences in {own.table.task.nunique()} task(s)"
-    if study.corpus:
-        words = sum(text.count(" ") + 1 for text in study.corpus)
-        yield f"Corpus: {words:,} words; {study.corpus_words_removed:,} more matched the stimulus"
-    for story in study.stories:
-        last = f", the last at {story.table.onset.max():,.3f} s" if story.table.onset.notna().any() else ""
-        yield f"Story {story.name}: {len(story.words):,} words{last}"
-    for run in study.recordings:
-        dropped = "".join(
-            f"; {count} words dropped ({why})" for why, count in Counter(run.word_faults[run.word_faults != ""]).items()
+def _require_enough_surrogates(study: Study) -> None:
+    """The paper's test compares z-scores, and so has no smallest p."""
+    surrogates = study.options.surrogates
+    if study.recordings and study.settings.protocol == "calibrated" and 1 / (1 + surrogates) > ALPHA:
+        raise UnshallowError(
+            f"encoding.surrogates = {surrogates} can give no p below {1 / (1 + surrogates):.2g}, so nothing could be "
+            f"significant at {ALPHA}. At least {round(1 / ALPHA) - 1} are needed, and 1,000 are usual."
         )
-        shape = f"{len(run.events):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
-        yield f"{run.files.participant}, {run.files.data.name}{' (simulated)' * study.simulated}: {shape}{dropped}"
+
+
+def _require_designs(study: Study, recordings: list[Recording]) -> None:
+    """One person's design for each set of channels that have responses to the same events."""
+    names = sorted(set.intersection(*(set(run.header.used) for run in recordings)))
+    if not names and len(study.by_participant()) == 1:
+        raise UnshallowError(f"the runs of {recordings[0].participant} have no usable channel in common.")
+    presentations = planned_presentations(study, recordings)
+    groups = groups_by_gaps(recordings, names, [{}] * len(recordings))
+    for channels, events in groups:
+        try:
+            own = [replace(run, events=some) for run, some in zip(presentations, events, strict=True) if len(some)]
+            design_of(study, own or presentations, recordings[0])
+        except UnshallowError as error:
+            if len(groups) == 1:
+                raise
+            raise UnshallowError(f"{error} This is for {names[channels[0]]!r}, which lacks some responses.") from None
 
 
 def _span(seconds: float) -> str:

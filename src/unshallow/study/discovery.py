@@ -1,6 +1,6 @@
 """Which files a study means. Light, so that a run with nothing to do ends quickly."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from unshallow.datasets.catalogue import PROBE_SETS, cache_folder
@@ -110,36 +110,37 @@ def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Probl
             bids.matches(pattern)
     if len(problems.messages) > known:
         return []
-    people = {
-        path: recording.participant or bids.participant_of(path, data) for path in bids.data_files(data, recording.task)
-    }
-    if recording.participants:
-        wanted, found = set(map(bids.bare, recording.participants)), set(map(bids.bare, people.values()))
-        if wanted - found:
-            raise UnshallowError(
-                f"{data} has no participant {listing(sorted(wanted - found))}; it has "
-                f"{listing(sorted(set(people.values())), 12)}."
-            )
-        people = {path: person for path, person in people.items() if bids.bare(person) in wanted}
-    return [
-        RunFiles(
-            recording,
-            _kind(recording, path),
-            person,
-            path,
-            bids.partner(words, path, person),
-            {name: bids.partner(pattern, path, person) for name, pattern in recording.features.items()},
-            {name: bids.partner(pattern, path, person) for name, pattern in beside.items()},
+    pairs = bids.pair_hemispheres(bids.data_files(data, recording.task))
+    if not recording.participant and (unclear := bids.unclear_labels(list(pairs))):
+        raise UnshallowError(
+            f"{listing(unclear)} may be one person's runs, or several people's. Give each person a [[recordings]] "
+            "with `participant`, or name the runs as BIDS does, with `run-1` and `run-2`."
         )
-        for path, person in people.items()
-    ]
+    runs = []
+    for path, right in pairs.items():
+        names = [*filter(None, [recording.participant]), bids.participant_of(path, data)]
+        run = RunFiles(recording, _kind(recording, path), names[0], path, words, {}, {})
+        # A lone table may hold everyone, and who is in it is known only once it is read.
+        if run.is_chosen() or (run.kind == "per-word" and bids.is_table(path) and len(pairs) == 1):
+            features = {name: bids.partner(pattern, path, *names) for name, pattern in recording.features.items()}
+            extras = {name: bids.partner(pattern, path, *names) for name, pattern in beside.items()}
+            extras |= {"right": right} if right else {}
+            runs.append(replace(run, words=bids.partner(words, path, *names), features=features, extras=extras))
+    found = {bids.bare(run.participant) for run in runs}
+    absent = [name for name in recording.participants or [] if bids.bare(name) not in found]
+    if absent and all(run.is_chosen() for run in runs):
+        everyone = sorted({recording.participant or bids.participant_of(path, data) for path in pairs})
+        raise UnshallowError(f"{data} has no participant {listing(absent)}; it has {listing(everyone, 12)}.")
+    return runs
 
 
 def _kind(recording: RecordingSettings, path: Path) -> str:
     if recording.kind:
         kind = recording.kind
-    elif bids.is_nifti(path) or recording.repetition_time:
+    elif bids.is_nifti(path) or bids.is_gifti(path) or recording.repetition_time:
         kind = "fmri"
+    elif bids.is_hdf5(path) and path.suffix.lower() != ".mat":
+        raise UnshallowError(f"{path}: HDF5 is read as an fMRI series, which needs `repetition_time`, in seconds.")
     elif bids.is_table(path):
         raise UnshallowError(
             f'{path}: set `repetition_time` if its rows are fMRI volumes, or kind = "per-word" if they are words.'

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -10,23 +10,28 @@ import pandas as pd
 
 from unshallow.encoding.responses import ABSENT, RunRows, StoredResponses
 from unshallow.engine.executor import Executor
-from unshallow.engine.tasks import Shared, Task
+from unshallow.engine.store import Record
+from unshallow.engine.tasks import Machine, Shared, Task
 from unshallow.errors import UnshallowError, listing
+from unshallow.recordings.gaps import SPIKE, Gaps, event_groups, find_spikes
 from unshallow.recordings.recording import Recording, Sampler
 from unshallow.stimulus.clocks import StimulusClock
 from unshallow.study.study import Study
 
 MEAN = "mean"
-_FEWEST_SHARED_EVENTS = 20
+_FEWEST_SHARED_EVENTS = 20  # in each story
+_FEWEST_IN_ALL = 100
+_SCREENED_NUMBERS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedRun:
-    """Some events of one run, with the task that prepares its signal."""
+    """Some events of one run, with the task that prepares its signal. `spikes` has each channel's, by its row."""
 
     recording: Recording
     signal: Task
     events: np.ndarray
+    spikes: Gaps = field(default_factory=dict)
 
     @cached_property
     def _sampler(self) -> Shared[Sampler]:
@@ -64,6 +69,20 @@ class Participant:
     def channel_names(self) -> list[str]:
         return self.channels.channel.tolist()
 
+    def by_events(self) -> list["Participant"]:
+        """One person in parts whose channels have responses to the same events, each part with all of those."""
+        if len(self.members) > 1:
+            return [self]
+        recordings = [run.recording for run in self.runs]
+        groups = groups_by_gaps(recordings, self.channel_names, [run.spikes for run in self.runs])
+        parts = []
+        for channels, events in groups:
+            runs = [replace(run, events=own) for run, own in zip(self.runs, events, strict=True) if len(own)]
+            parts.append(
+                replace(self, members=[Member(runs, self.members[0].usable)], channels=self.channels.iloc[channels])
+            )
+        return parts
+
     def batches(self, size: int) -> list[StoredResponses]:
         """The responses of each `size` channels."""
         names, batches = self.channel_names, []
@@ -81,6 +100,9 @@ def prepare_participants(study: Study, executor: Executor) -> tuple[list[Partici
     """Read the recordings. Returns those who have a usable channel, and the channels that are left out."""
     tasks = {run: run.signal_task(study.digests) for run in study.recordings}
     records = dict(zip(tasks, executor.results(list(tasks.values())), strict=True))
+    screens = [Task(screen_signal, signal=task, channels=len(run.header.used)) for run, task in tasks.items()]
+    suspects = dict(zip(tasks, executor.results(screens), strict=True))
+    spikes = {run: _spiked_events(run, records[run], suspects[run]["rows"]) for run in tasks}
     participants, dropped = [], []
     for name, recordings in study.by_participant().items():
         every = _channels_of_runs(name, recordings, [records[run]["left_out"] for run in recordings])
@@ -88,12 +110,62 @@ def prepare_participants(study: Study, executor: Executor) -> tuple[list[Partici
         channels = every[~every.channel.isin(faulty.channel)].drop_duplicates("channel")
         dropped.append(faulty)
         if len(channels):
-            runs = [PreparedRun(run, tasks[run], run.events) for run in recordings]
+            runs = [PreparedRun(run, tasks[run], _complete_events(run, channels), spikes[run]) for run in recordings]
             participants.append(Participant(name, [Member(runs, frozenset(channels.channel))], channels))
     left_out = pd.concat(dropped).rename(columns={"left_out": "reason"})[["participant", "channel", "reason"]]
     if not participants:
         raise UnshallowError(f"no channel can be analysed: every one is {listing(left_out.reason.unique())}.")
     return participants, left_out
+
+
+def groups_by_gaps(
+    recordings: Sequence[Recording], names: Sequence[str], spikes: Sequence[Gaps]
+) -> list[tuple[np.ndarray, list[np.ndarray]]]:
+    """Groups of one person's channels, as places among `names`, each with the events that it has in each run."""
+    starts = np.cumsum([0, *(len(run.events) for run in recordings)])
+    gaps: dict[int, np.ndarray] = {}
+    for run, start, wild in zip(recordings, starts[:-1], spikes, strict=True):
+        places = pd.Index(names).get_indexer(run.header.used)
+        for row, events in [*run.missing().items(), *wild.items()]:
+            if places[row] >= 0:
+                gaps[places[row]] = np.union1d(
+                    gaps.get(places[row], events[:0]), start + np.searchsorted(run.events, events)
+                )
+    groups = []
+    for group in event_groups(gaps, len(names), starts[-1]):
+        kept = np.split(~np.isin(np.arange(starts[-1]), group.lacking), starts[1:-1])
+        groups.append((group.channels, [run.events[own] for run, own in zip(recordings, kept, strict=True)]))
+    return groups
+
+
+def _complete_events(run: Recording, channels: pd.DataFrame) -> np.ndarray:
+    """The events to which all these channels have a response."""
+    names, wanted = run.header.used, set(channels.channel)
+    gaps = [events for row, events in run.missing().items() if names[row] in wanted]
+    return reduce(np.setdiff1d, gaps, run.events)
+
+
+def screen_signal(machine: Machine, signal: Record, channels: int) -> dict[str, np.ndarray]:
+    """Looking for spikes."""
+    rows: list[int] = []
+    size = max(1, _SCREENED_NUMBERS // signal.rows("signal", np.arange(1)).size)
+    for start in range(0, channels, size):
+        some = signal.rows("signal", np.arange(start, min(start + size, channels)))
+        rows += [start + row for row in find_spikes(some)]
+    return {"rows": np.array(rows, int)}
+
+
+def _spiked_events(run: Recording, signal: Record, suspects: np.ndarray) -> Gaps:
+    """The events at which each of the channels `suspects` has a spike. They also go into the run's account."""
+    sampler, spikes = run.sampler(run.events), {}
+    for row in suspects.tolist() if len(run.events) else []:
+        for places in find_spikes(sampler(signal, np.array([row])).swapaxes(0, 1)).values():
+            spikes[row] = run.events[places]
+    names = run.header.used
+    for account in run.header.accounts[:1]:
+        reason = f"responses left out for a spike of {SPIKE} standard deviations or more"
+        account.count(sum(map(len, spikes.values())), reason, [names[row] for row in spikes])
+    return spikes
 
 
 def _channels_of_runs(name: str, recordings: Sequence[Recording], faults: Sequence[list[str]]) -> pd.DataFrame:
@@ -122,7 +194,7 @@ def mean_of(study: Study, people: Sequence[Participant]) -> Participant | None:
     if len(people) < 2 or any(run.intracranial for run in study.recordings):
         return None
     every = pd.concat([person.channels for person in people])
-    own_grids = (every["type"] == "voxel") & (every.space == "native")
+    own_grids = every["type"].isin(["voxel", "vertex"]) & (every.space == "native")
     if own_grids.any() or not _on_one_grid(every):
         return None
     holders = every.groupby("channel").channel.transform("size").to_numpy()
@@ -158,7 +230,9 @@ def _on_common_events(study: Study, members: Sequence[Member]) -> list[Member] |
     if len({tuple(map(story, runs)) for runs in runs_by_member}) > 1:
         return None
     common = [reduce(np.intersect1d, map(labels, same)) for same in zip(*runs_by_member, strict=True)]
-    if min(map(len, common)) < _FEWEST_SHARED_EVENTS:
+    # Readers who skip different words may share too few for a design of their own.
+    fewest = min(_FEWEST_IN_ALL, *(sum(len(run.recording.events) for run in runs) for runs in runs_by_member))
+    if min(map(len, common)) < _FEWEST_SHARED_EVENTS or sum(map(len, common)) < fewest:
         return None
     aligned = []
     for member, runs in zip(members, runs_by_member, strict=True):

@@ -1,19 +1,25 @@
 """Reading each run's words and header, and checking that the runs fit together."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from unshallow.errors import Problems, UnshallowError
+from unshallow.io.bids import bare
 from unshallow.recordings.epochs import clock_mismatch, far_outside
 from unshallow.recordings.recording import Coverage, Recording, recording_class
 from unshallow.recordings.run_files import RunFiles
 from unshallow.settings.encoding import Encoding
 from unshallow.stimulus import measures
+from unshallow.stimulus.reading.options import WordOptions
+from unshallow.stimulus.stimulus import Stimulus
 from unshallow.stimulus.story import Story
-from unshallow.stimulus.words import read_words
+from unshallow.stimulus.words import load_words
 
 
 class RunReader:
@@ -21,30 +27,38 @@ class RunReader:
 
     def __init__(self, encoding: Encoding, stories: Sequence[Story] = ()) -> None:
         self._encoding = encoding
-        self._read: dict[str, tuple[pd.DataFrame, Story]] = {}
+        self._read: dict[str, Stimulus] = {}
+        self._people: dict[str, str] = {}
         self.stories = list(stories)
 
-    def read(self, files: RunFiles) -> Recording:
+    def read(self, files: RunFiles) -> list[Recording]:
+        """The runs in one file. A person keeps the name that they first had, be it `sub-01` or `1`."""
         kind, problems = recording_class(files.kind), Problems()
         with problems.noting():
-            words, story = self._words(files, kind.timed)
+            stimulus = self._stimulus(files, kind.timed)
         with problems.noting():
             header = kind.read_header(files, self._encoding)
         problems.raise_any()
-        return kind.read(files, header, words, story, self._encoding)
+        runs = []
+        for own, own_header in kind.divide(files, header, stimulus):
+            own = replace(own, participant=self._people.setdefault(bare(own.participant), own.participant))
+            words = stimulus.parts[own.story]
+            run = kind.read(own, own_header, words.table, stimulus.story(own.story), self._encoding)
+            runs.append(replace(run, source=words))
+        return runs
 
-    def _words(self, files: RunFiles, timed: bool) -> tuple[pd.DataFrame, Story]:
-        settings = files.settings
-        key = f"{files.words} {timed} {settings.model_dump_json()}"
+    def _stimulus(self, files: RunFiles, timed: bool) -> Stimulus:
+        options = WordOptions.of(files.settings, timed)
+        key = f"{files.words} {options}"
         if key not in self._read:
-            words = read_words(
-                files.words, columns=settings.columns, tier=settings.tier, time_unit=settings.time_unit, timed=timed
-            )
+            words = load_words(files.words, options)
+            table = words.table
             try:
-                measures.syllables(words if "syllables" in words else words[:1], self._encoding.syllable_language)
+                measures.syllables(table if "syllables" in table else table[:1], self._encoding.syllable_language)
             except UnshallowError as error:
                 raise UnshallowError(f"{files.words}: {error}") from None
-            self._read[key] = words, self._story(Story(files.words.stem, words, timed))
+            measures.account_for_gaps(table, self._encoding.covariates, words.account)
+            self._read[key] = Stimulus(words, self._story)
         return self._read[key]
 
     def _story(self, new: Story) -> Story:
@@ -62,7 +76,7 @@ def check_runs_agree(recordings: Sequence[Recording]) -> None:
     """A study's runs are distinct, and of one kind."""
     seen = set()
     for run in recordings:
-        first, identity = recordings[0], (run.files.data, tuple(run.header.used))
+        first, identity = recordings[0], _identity(run)
         if identity in seen:
             raise UnshallowError(f"{run.files.data} is listed twice. Each file is one run of one story.")
         seen.add(identity)
@@ -74,6 +88,27 @@ def check_runs_agree(recordings: Sequence[Recording]) -> None:
             raise UnshallowError(f"of {run.files.words} and {first.files.words}, only one has a column 'sentence'.")
         if run.files.settings.delays != first.files.settings.delays:
             raise UnshallowError("every recording must have the same `delays`.")
+
+
+def _identity(run: Recording) -> tuple[object, ...]:
+    """A table of responses to words may hold several people and stories. Any other file is one run."""
+    settings = run.files.settings
+    within_file = () if run.timed else (str(settings.rows), run.files.story, settings.participant or run.participant)
+    return run.files.data, settings.variable, tuple(run.header.used), *within_file
+
+
+def check_people_apart(recordings: Sequence[Recording]) -> None:
+    """Files of one name in different folders, with the same words, are more likely two people than one."""
+    seen: dict[tuple[str, str, Story], Path] = {}
+    for run in recordings:
+        files = run.files
+        earlier = seen.setdefault((run.participant, files.data.name, run.story), files.data)
+        named_by_file = not files.settings.participant and files.data.name.startswith(run.participant)
+        if earlier != files.data and named_by_file and not re.search(r"\d", run.participant):
+            raise UnshallowError(
+                f"{earlier} and {files.data} would both be of a participant {run.participant!r}. "
+                "Set `participant` for each."
+            )
 
 
 def check_clocks(recordings: Sequence[Recording], problems: Problems) -> None:
@@ -99,7 +134,7 @@ def dropped_words(recordings: Sequence[Recording]) -> pd.DataFrame:
         rows = np.flatnonzero(run.word_faults != "")
         columns = {
             "participant": run.participant,
-            "recording": run.files.data.name,
+            "recording": run.files.data.name + f" ({run.files.story})" * bool(run.files.story),
             "number": rows + 1,
             "word": run.words.word.to_numpy()[rows],
             "onset": run.words.onset.to_numpy()[rows],

@@ -13,8 +13,11 @@ from unshallow.engine.digests import Digests
 from unshallow.engine.tasks import digest
 from unshallow.errors import Problems, UnshallowError, listing
 from unshallow.features.source import FeatureSource, SourceContext, all_sources
+from unshallow.features.sources.user_files import UserFiles
+from unshallow.io.accounts import Account
 from unshallow.io.atlas import read_labels
 from unshallow.io.tables import plain
+from unshallow.io.text import running_text
 from unshallow.language.source import ModelShape, ModelSource, check_request, inspect
 from unshallow.probing.comps import read_level_set
 from unshallow.probing.sets import ProbeSet
@@ -23,7 +26,7 @@ from unshallow.residuals.corpus import read_corpus, without_passages
 from unshallow.settings.study import Settings
 from unshallow.stimulus.story import Story
 from unshallow.study.discovery import Files, model_name
-from unshallow.study.reading import RunReader, check_clocks, check_runs_agree
+from unshallow.study.reading import RunReader, check_clocks, check_people_apart, check_runs_agree
 
 
 @dataclass
@@ -76,6 +79,17 @@ class Study:
     def lags(self) -> np.ndarray:
         return self.recordings[0].lags
 
+    def accounts(self) -> list[Account]:
+        """The record of each file that was read, once."""
+        found = [account for _, own in self.probe_sets.values() for account in own.accounts]
+        for run in self.recordings:
+            found += [run.source.account] if run.source else []
+            found += run.header.accounts
+        found += [
+            account for source in self.feature_sources if isinstance(source, UserFiles) for account in source.accounts()
+        ]
+        return list({(account.file, *account.entries): account for account in found}.values())
+
     def by_participant(self) -> dict[str, list[Recording]]:
         people = defaultdict(list)
         for run in self.recordings:
@@ -100,7 +114,9 @@ def read_study(
         with problems.noting():
             if paths:
                 name = settings.probes[level]
-                probe_set = read_level_set(name, paths, keep_full_stop=settings.protocol != "paper")
+                probe_set = read_level_set(
+                    name, paths, settings.protocol != "paper", settings.probing.columns.get(level)
+                )
                 study.probe_sets[level] = Path(name).name.lower(), probe_set
     if files.corpus:
         with problems.noting():
@@ -133,10 +149,11 @@ def _read_recordings(study: Study, files: Files, stories: Sequence[Story], probl
     reader = RunReader(study.settings.encoding, stories)
     for run_files in files.runs:
         with problems.noting():
-            study.recordings.append(reader.read(run_files))
+            study.recordings += reader.read(run_files)
     study.stories = reader.stories
-    with problems.noting():
-        check_runs_agree(study.recordings)
+    for check in (check_runs_agree, check_people_apart):
+        with problems.noting():
+            check(study.recordings)
     check_clocks(study.recordings, problems)
     with problems.noting():
         study.feature_sources = all_sources(SourceContext(study.settings, study.digests, study.source))
@@ -150,7 +167,7 @@ def _separate_corpus_and_stimulus(study: Study, files: Files, problems: Problems
     spoken = [story.words for story in study.stories]
     study.corpus, study.corpus_words_removed = without_passages(study.corpus, spoken)
     if study.stimulus_in_corpus:  # once, whether or not the corpus held it
-        study.corpus += [" ".join(words) for words in spoken]
+        study.corpus += [running_text(words) for words in spoken]
     if not study.corpus:
         cause = "nothing of the corpus is left once the stimulus is taken out."
         problems.messages.append(f"{listing(files.corpus)}: {cause}")

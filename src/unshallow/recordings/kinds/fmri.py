@@ -11,11 +11,13 @@ import pandas as pd
 from unshallow.engine.digests import Digests
 from unshallow.engine.tasks import Input, Machine, Task
 from unshallow.errors import UnshallowError
-from unshallow.recordings import volumes
+from unshallow.io.accounts import Account
 from unshallow.recordings.haemodynamics import RESPONSE_SECONDS, carry
 from unshallow.recordings.header import Header, faults
 from unshallow.recordings.recording import Coverage, Description, Recording
 from unshallow.recordings.run_files import RunFiles
+from unshallow.recordings.scans import read_confounds, refuse_if_turned, slice_time
+from unshallow.recordings.series import SeriesFiles, open_series
 from unshallow.recordings.timeline import RunCovariates, StoryTimeline, TimingOptions, WordsToEvents
 from unshallow.settings.encoding import Encoding
 from unshallow.stimulus import measures
@@ -23,6 +25,7 @@ from unshallow.stimulus.clocks import Places, StimulusClock
 from unshallow.stimulus.story import Story
 from unshallow.stimulus.timing import drift_terms
 
+_FILES = ("data", "mask", "atlas", "right")
 _LEAD = 2.0  # seconds before the first word from which volumes count
 _TAIL = 20.0  # and after the last word
 _HAEMODYNAMIC_DELAY = 5.0
@@ -106,8 +109,8 @@ class Fmri(Recording[VolumeTimeline]):
         settings = files.settings
         if not settings.repetition_time:
             raise UnshallowError(f"{files.data}: an fMRI recording needs `repetition_time`, in seconds.")
-        mask, atlas = files.extras.get("mask"), files.extras.get("atlas")
-        return volumes.describe(files.data, settings.channels, mask, atlas, settings.space)
+        series = open_series(_series_files(files))
+        return Header(series.channels, series.volumes, accounts=(series.account,))
 
     @classmethod
     def read(
@@ -116,8 +119,11 @@ class Fmri(Recording[VolumeTimeline]):
         settings, confounds = files.settings, None
         assert header and settings.repetition_time
         if "confounds" in files.extras:
-            confounds = volumes.read_confounds(files.extras["confounds"], settings.confound_columns, header.samples)
-        onsets = words.onset.to_numpy() + files.offset - settings.first_volume
+            header = replace(header, accounts=(*header.accounts, Account()))
+            path = files.extras["confounds"]
+            confounds = read_confounds(path, settings.confound_columns, header.samples, header.accounts[-1])
+        onsets = words.onset.to_numpy() + files.offset - settings.first_volume - slice_time(files, header.accounts[0])
+        refuse_if_turned(files, header, np.nanmax(onsets))
         timeline = VolumeTimeline(
             story, words, onsets, header.samples, settings.repetition_time, settings.delays, confounds
         )
@@ -127,16 +133,17 @@ class Fmri(Recording[VolumeTimeline]):
         return Coverage(self.timeline.onsets, self.timeline.volumes * self.timeline.repetition_time)
 
     def signal_task(self, digests: Digests) -> Task:
-        extras = self.files.extras
-        regions = {name: Input.of(extras[name], digests) for name in ("mask", "atlas") if name in extras}
-        file = Input.of(self.files.data, digests)
-        return Task(prepare_series, file=file, names=self.files.settings.channels, **regions)
+        options = dict(vars(_series_files(self.files)))
+        files = {name: Input.of(options.pop(name), digests) for name in _FILES if options[name]}
+        return Task(prepare_series, files=files, options=options)
 
     def write_maps(self, maps: Mapping[str, np.ndarray], channels: pd.DataFrame, folder: Path, simulated: bool) -> None:
-        if (channels["type"] == "voxel").all():
-            voxels = channels[["i", "j", "k"]].to_numpy()
-            for name, values in maps.items():
-                volumes.write_volume(values, voxels, self.files.data, folder / f"{name}.nii.gz", simulated)
+        if not (channels["type"].isin(["voxel", "vertex"]).all() or self.files.data.name.endswith(".ptseries.nii")):
+            return
+        series = open_series(_series_files(self.files))
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, values in maps.items():
+            series.write(pd.Series(values, channels.channel), folder / name, simulated)
 
     def describe(self, encoding: Encoding, detailed_timing: bool) -> Description:
         timeline, route = self.timeline, "Glover's haemodynamic response"
@@ -154,11 +161,16 @@ class Fmri(Recording[VolumeTimeline]):
         return Description(sentence, covariates)
 
 
-def prepare_series(
-    machine: Machine, file: Input, names: list[str] | None, mask: Input | None = None, atlas: Input | None = None
-) -> dict[str, Any]:
+def _series_files(files: RunFiles) -> SeriesFiles:
+    mask, atlas, right = (files.extras.get(name) for name in ("mask", "atlas", "right"))
+    chosen = {name: getattr(files.settings, name) for name in ("channels", "space", "header", "variable", "transposed")}
+    return SeriesFiles(files.data, mask, atlas, right, **chosen)
+
+
+def prepare_series(machine: Machine, files: dict[str, Input], options: dict[str, Any]) -> dict[str, Any]:
     """Reading fMRI series."""
-    series = volumes.read_series(file.path, names, mask.path if mask else None, atlas.path if atlas else None)
+    paths: dict[str, Any] = {name: file.path for name, file in files.items()}
+    series = open_series(SeriesFiles(**paths, **options)).read()
     return {"signal": series, "left_out": faults(series)}
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from unshallow.errors import UnshallowError, suggest
 from unshallow.io.tables import RowFilter, first_of, named_column, usual_column
+
+if TYPE_CHECKING:
+    from unshallow.settings.recordings import RecordingSettings
 
 SECONDS = {"s": 1.0, "cs": 1e-2, "ms": 1e-3, "us": 1e-6}
 _UNITS = ("", "_s", "_sec", "_secs", "_seconds", "_ms", "_msec", "_milliseconds")
@@ -50,6 +53,12 @@ class WordOptions:
             raise UnshallowError(
                 f"time_unit {unit!r} is unknown. The choices are {', '.join(SECONDS)}, or one unit's length in seconds."
             )
+
+    @classmethod
+    def of(cls, settings: "RecordingSettings", timed: bool = True) -> "WordOptions":
+        """The options that a study's `[[recordings]]` table gives."""
+        chosen = settings.columns, settings.tier, settings.time_unit
+        return cls(*chosen, timed, settings.rows, settings.order, settings.keys)
 
     def might_have(self, role: str, names: Iterable[str]) -> bool:
         """Whether a header has a column for this role, or even two."""
