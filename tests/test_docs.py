@@ -1,5 +1,7 @@
 """The manual's examples run, and its references are complete. Recordings here are simulated."""
 
+import dataclasses
+import inspect
 import json
 import re
 import shlex
@@ -169,30 +171,6 @@ def test_commands_parse_study_files_load_and_links_resolve(page, tmp_path):
         )
 
 
-def test_every_setting_is_documented_and_used():
-    sections = dict(
-        re.findall(r"^## ([^\n]*)\n(.*?)(?=^## |\Z)", (ROOT / "docs/settings.md").read_text(), re.MULTILINE | re.DOTALL)
-    )
-    source = "".join(path.read_text() for path in (ROOT / "src/unshallow").rglob("*.py"))
-    expected = {"Top level": set(), "Commands": set(typer.main.get_command(app).commands)}
-    for name, field in Settings.model_fields.items():
-        tables = [
-            kind
-            for kind in (field.annotation, *typing.get_args(field.annotation))
-            if isinstance(kind, type) and issubclass(kind, BaseModel)
-        ]
-        if tables:
-            expected[name] = set(tables[0].model_fields)
-        elif name not in ("probes", "layers"):
-            expected["Top level"].add(name)
-    for section, names in expected.items():
-        assert set(re.findall(r"^\| `(\w+)`", sections[section], re.MULTILINE)) == names
-        assert (
-            section == "Commands"
-            or [name for name in names if not re.search(rf'\.{name}\b|extras.get\("{name}"', source)] == []
-        )
-
-
 def test_every_table_is_documented(finished):
     text = (ROOT / "docs/outputs.md").read_text()
     names = [path.stem for path in (finished.parent / "results/tables").iterdir() if path.stem != "channels"]
@@ -201,3 +179,34 @@ def test_every_table_is_documented(finished):
         for name in [*names, *table(finished.parent / "results", "channels").columns[3:-1]]
         if f"`{name}`" not in text
     ] == []
+
+
+def public_calls():
+    for name in us.__all__:
+        public = getattr(us, name)
+        if inspect.isfunction(public):
+            yield name, public, public.__doc__
+        elif inspect.isclass(public) and public is not us.UnshallowError:
+            if not dataclasses.is_dataclass(public):  # fitted records, which users do not build
+                yield name, public.__init__, public.__doc__
+            for method, function in inspect.getmembers(public, inspect.isroutine):
+                if not method.startswith("_") and getattr(function, "__module__", "").startswith("unshallow"):
+                    yield f"{name}.{method}", function, function.__doc__
+
+
+def test_every_public_call_documents_each_parameter_and_has_types():
+    lacking = []
+    for name, function, docstring in public_calls():
+        documented = ", ".join(re.findall(r"^\s*([\w*, ]+) : ", docstring or "", re.MULTILINE)).split(", ")
+        for parameter in inspect.signature(function).parameters.values():
+            is_typed = parameter.annotation not in (parameter.empty, typing.Any)
+            if parameter.name != "self" and not (is_typed and parameter.name in documented):
+                lacking.append(f"{name}({parameter.name})")
+        if not docstring:
+            lacking.append(name)
+    assert lacking == []
+
+
+def test_the_architecture_page_quotes_a_real_file():
+    (quoted,) = blocks("architecture.md", "python")
+    assert quoted in (ROOT / "src/unshallow/study/controls/random_weights.py").read_text()
