@@ -16,7 +16,6 @@ import pytest
 import typer
 from builders import evoked_raw, table, write_texts
 from praatio import textgrid
-from pydantic import BaseModel
 from scipy.stats import zscore
 
 import unshallow as us
@@ -25,7 +24,6 @@ from unshallow.demo import material
 from unshallow.errors import Problems
 from unshallow.io.writing import write_table
 from unshallow.recordings.haemodynamics import carry
-from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
 
 ROOT = Path(__file__).parents[1]
@@ -132,7 +130,7 @@ def test_the_per_word_guide(story, run_guide, tmp_path):
         measures.to_csv(tmp_path / f"reader_{reader}.csv", sep=";", decimal=",", index=False)
     found = run_guide("per-word")
     assert found[found.responsive][["participant", "channel"]].values.tolist() == [["anna", "n400"], ["ben", "n400"]]
-    assert len(table(tmp_path / "results", "dropped_words")) == 60
+    assert len(table(tmp_path / "results", "dropped_words")) == 0  # a gap in one measure takes no word from the other
 
 
 def test_the_python_page(story, tiny, tmp_path, monkeypatch):
