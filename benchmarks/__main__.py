@@ -4,9 +4,8 @@ import sys
 from importlib import import_module
 
 PARTS = {
-    "encoding": ["encoding", "wide_encoding", "scores"],
+    "encoding": ["encoding", "wide_encoding"],
     "shuffles": ["shuffle"],
-    "joint": ["joint", "large_joint"],
     "states": ["states"],
     "probes": ["probes"],
     "maps": ["maps"],

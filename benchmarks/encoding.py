@@ -6,12 +6,8 @@ from scipy.stats import pearsonr, zscore
 
 import unshallow as us
 from benchmarks.material import podcast_words
-from benchmarks.measure import Measured, best_of, himalaya, isolated, report, require_r, stopwatch
-from unshallow.encoding.calibrated import Scorer
+from benchmarks.measure import Measured, himalaya, isolated, report, require_r, stopwatch
 from unshallow.encoding.design import FOLDS, make_design
-from unshallow.encoding.inputs import response_tensor
-from unshallow.encoding.limits import NOMINAL_MEMORY, channels_at_speed
-from unshallow.stimulus.timing import onset_bins, onset_counts
 
 CHANNELS, LEVELS, PEAK = 1268, 5, 76
 PLANTED = np.arange(128) * 9  # the first level's channels; each further level has the next ones
@@ -90,31 +86,3 @@ def encoding(width=WIDTHS[0]):
 
 def wide_encoding():
     encoding(WIDTHS[1])
-
-
-def our_scores(width):
-    onsets = podcast_words().onset.to_numpy()
-    channels, batches = channels_at_speed(len(onsets), len(LAGS), NOMINAL_MEMORY, "cpu"), 5
-    _, [features], responses = problem(width, channels)
-    design = design_for(onsets, onset_counts(onsets, onsets, onset_bins(LAGS, len(onsets))), 10.0)
-    penalties = np.full((channels, FOLDS), 50.0 * width)
-    with stopwatch() as first:
-        scorer = Scorer(features, design, None, 1000, 0, CPU, NOMINAL_MEMORY // 4)
-        scorer.score(response_tensor(responses, design, CPU), penalties)
-    with stopwatch() as later:
-        for _ in range(batches):
-            scorer.score(response_tensor(responses, design, CPU), penalties)
-    return Measured(first.seconds + later.seconds / batches * (CHANNELS / channels - 1), extrapolated=True)
-
-
-def dense_product(_width):
-    operator, responses = torch.randn(5136, 5136), torch.randn(5136, 64 * len(LAGS))
-    with stopwatch() as measured:
-        operator @ responses
-    return Measured(measured.seconds * CHANNELS / 64, extrapolated=True)
-
-
-def scores():
-    for width in WIDTHS:
-        ours, peer = best_of(3, our_scores, dense_product, width)
-        report(f"Scores and 1,000 surrogates, {width:,} dimensions", ours, peer, "tested against refits")

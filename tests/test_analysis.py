@@ -35,7 +35,7 @@ def test_held_out_curves_are_not_inflated_by_selection():
     rng = np.random.default_rng(0)
     result = us.encode({"a": rng.normal(size=(300, 10))}, rng.normal(size=(300, 2000)), surrogates=0)
     assert result.r[0, :, 0].quantile(0.9) > 0.05
-    assert abs(held_out_curves(result, np.zeros(2000), 0)[0, 0, 0]) < 0.02
+    assert abs(held_out_curves(result, np.zeros(2000), 0).draws[0, 0, 0]) < 0.02
 
 
 def test_a_dominant_level_is_a_tie_unless_the_folds_agree():

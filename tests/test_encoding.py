@@ -3,17 +3,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from references import chosen_lag, chosen_penalty, paper_protocol, refit_r, residual
+from references import chosen_lag, chosen_penalty, paper_protocol, refit_r
 from scipy.stats import zscore
+from sklearn.linear_model import Ridge
 
 import unshallow as us
 from unshallow.encoding import paper
-from unshallow.encoding.calibrated import Scorer
-from unshallow.encoding.design import draw_signs, make_design
+from unshallow.encoding.curves import LevelModels, score_curves
+from unshallow.encoding.design import make_design
 from unshallow.encoding.inputs import response_tensor
 from unshallow.encoding.significance import bonferroni_z, step_down
 from unshallow.numerics.ridge import Features, Split, orthonormal
-from unshallow.numerics.validation import Validator
+from unshallow.numerics.validation import InnerError
 from unshallow.stimulus.clocks import Places
 
 
@@ -27,8 +28,8 @@ def problem(events=400, width=12, channels=4, lags=3, seed=0, strength=0.6):
 
 
 @pytest.mark.parametrize(("width", "repeated"), [(12, False), (150, True), (500, False), (500, True)])
-def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
-    onsets, features, responses, covariates = problem(403, width)
+def test_scores_equal_explicit_refits(width, repeated, device):
+    onsets, features, responses, covariates = problem(403, width, strength=4)
     if repeated:
         features = features[np.random.default_rng(1).integers(0, 60, len(features))]
     kept = np.random.default_rng(2).random(len(onsets)) < np.linspace(0.5, 1, len(onsets))  # uneven blocks
@@ -36,19 +37,16 @@ def test_scores_and_surrogates_equal_explicit_refits(width, repeated, device):
     runs = (onsets > 90).astype(int)[kept]
     design = make_design(onsets[kept], zeros[kept], runs, covariates[kept], 7.0, 23, Places(zeros, onsets))
     features, responses = features[kept], responses[kept] + 5 * covariates[kept, :1, None]
-    penalties = np.random.default_rng(3).choice([0.5, 40.0, 9000.0], (4, 5))
     batch = response_tensor(responses, design, torch.device(device))
-    found = Scorer(features, design, None, 6, 0, torch.device(device), 2**28).score(batch, penalties)
+    models = LevelModels([features], design, None, 4, torch.device(device), 2**20)
 
     for run in (0, 1):
         responses[runs == run] = zscore(responses[runs == run])
-    for channel in range(4):
-        clean = residual(responses[:, channel], design.nuisance)
-        expected = [
-            refit_r(features, clean * s[design.block, None], design, penalties[channel]) for s in draw_signs(23, 6, 0)
-        ]
-        np.testing.assert_allclose(found.r[channel], expected[0], atol=1e-4)
-        np.testing.assert_allclose(found.peaks[channel], np.max(expected, axis=1), atol=1e-4)
+    for penalty in (None, 0.5, 9000.0):
+        found = score_curves(models, batch, penalty)
+        for channel in (0, 3):
+            expected = refit_r(features, responses[:, channel], design, found.penalty[channel])
+            np.testing.assert_allclose(found.r[channel], expected, atol=1e-4)
 
 
 def test_the_public_call_equals_a_refit_at_the_penalties_it_reports():
@@ -61,34 +59,23 @@ def test_the_public_call_equals_a_refit_at_the_penalties_it_reports():
     assert result.responsive.values.tolist() == [[True, False, False, False]]
 
 
-@pytest.mark.parametrize(("targets", "memory"), [(3, 0), (20, 2**24)])
-@pytest.mark.parametrize("widths", [(5, 7, 4), (90, 70, 6)])
-def test_inner_error_equals_leaving_each_chunk_out(widths, targets, memory):
+@pytest.mark.parametrize("width", [7, 160])
+@pytest.mark.parametrize("penalty", [None, 3.0, 50.0])
+def test_inner_error_equals_leaving_each_chunk_out(width, penalty):
     rng = np.random.default_rng(0)
-    levels = {name: rng.normal(size=(150, width)) for name, width in zip("abc", widths, strict=True)}
-    covariates, responses = np.column_stack([np.ones(150), rng.normal(size=150)]), rng.normal(size=(150, targets))
-    split = Split(
-        Features({k: torch.tensor(v) for k, v in levels.items()}),
-        [orthonormal(torch.tensor(part)) for part in np.split(covariates, [125])],
-        torch.arange(125),
-        torch.arange(125, 150),
-    )
-    validate = Validator(split, split.divide(torch.tensor(responses))[0].T, memory)
-    chunks = np.split(np.arange(125), range(7, 125, 7))
+    features, responses = rng.normal(size=(150, width)), rng.normal(size=(150, 3))
+    covariates = np.column_stack([np.ones(150), rng.normal(size=150)])
+    bases = [orthonormal(torch.tensor(part)) for part in np.split(covariates, [125])]
+    split = Split(Features(torch.tensor(features)), bases, torch.arange(125), torch.arange(125, 150))
+    found = InnerError(split, penalty)(split.divide(torch.tensor(responses))[0])
 
-    def weights(columns, ridge, rows):
-        return np.linalg.solve(columns[rows].T @ columns[rows] + ridge, columns[rows].T @ responses[rows])
-
-    # Models that begin alike, and models that only seem to.
-    for values in [(3, 50, 0), (3, 50, 9), (3, 50, 70), (3, 0, 9), (40, 50, 9), (0, 50, 9), (3, 0, 0), (0, 0, 0)]:
-        penalties = {name: value for name, value in zip("abc", values, strict=True) if value}
-        [(_, error, predicted)] = validate(penalties, torch.arange(targets))
-        columns = np.hstack([covariates, *map(levels.get, penalties)])
-        ridge = np.diag([0, 0, *(value for name, value in penalties.items() for _ in levels[name].T)])
-        errors = [responses[c] - columns[c] @ weights(columns, ridge, np.setdiff1d(range(125), c)) for c in chunks]
-        np.testing.assert_allclose(error, np.square(np.vstack(errors)).sum(0), rtol=2e-3)
-        expected = residual(columns[125:] @ weights(columns, ridge, np.arange(125)), covariates[125:])
-        np.testing.assert_allclose(predicted.T, expected, atol=1e-8)
+    columns, ridge = np.hstack([covariates, features]), np.diag([0, 0, *[penalty or 1e15] * width])
+    expected = 0
+    for chunk in np.split(np.arange(125), range(7, 125, 7)):
+        rest = np.setdiff1d(range(125), chunk)
+        weights = np.linalg.solve(columns[rest].T @ columns[rest] + ridge, columns[rest].T @ responses[rest])
+        expected += np.square(responses[chunk] - columns[chunk] @ weights).sum(0)
+    np.testing.assert_allclose(found, expected, rtol=4e-3)
 
 
 @pytest.mark.parametrize(("width", "lags"), [(12, 1), (12, 4), (400, 1)])
@@ -214,41 +201,19 @@ def test_row_order_batching_and_unusable_channels_change_nothing_else():
         np.testing.assert_allclose(found[name][:, [0, 2, 3, 5]], clean[name][:, [0, 2, 3, 5]], atol=1e-5)
 
 
-def test_a_level_that_only_echoes_another_is_responsive_but_not_unique(device):
-    onsets, features, responses, _ = problem(1000, strength=1.0)
-    echo = features + 2 * np.random.default_rng(1).normal(size=features.shape)
-    result = us.encode({"cause": features, "echo": echo}, responses, onsets=onsets, device=device).isel(channel=0)
-    assert result.responsive.values.tolist() == [True, True]
-    assert result.unique.values.tolist() == [True, False]
-    assert result.unique_lag[0] == 2
-    assert float(result.unique_gain[0]) == pytest.approx(float(result.joint_r**2 - result.r[1, 2] ** 2), abs=0.02)
-
-
-def test_joint_model_matches_himalayas_banded_ridge():
-    from himalaya.ridge import solve_group_ridge_random_search
-
-    rng = np.random.default_rng(0)
-    levels = {
-        name: zscore(rng.normal(size=(700, 60)) / np.arange(1, 61) ** 0.5 @ rng.normal(size=(60, 60))) for name in "abc"
-    }
-    responses = rng.normal(size=(700, 24))
-    for values, strength in zip(levels.values(), (1.0, 0.4, 0.0), strict=True):
-        responses += strength * zscore(values @ rng.normal(size=(60, 24)))
-    ours = us.encode(levels, responses, gap=0, surrogates=0).joint_r
-    predicted = np.empty_like(responses)
-    for test in np.arange(700) // 140 == np.arange(5)[:, None]:
-        parts = [values[~test] for values in levels.values()]
-        _, weights, _ = solve_group_ridge_random_search(
-            parts,
-            responses[~test],
-            n_iter=20,
-            alphas=np.logspace(-1, 4, 10),
-            return_weights=True,
-            progress_bar=False,
-            random_state=0,
-        )
-        predicted[test] = np.hstack(list(levels.values()))[test] @ weights
-    assert ours.mean() >= 0.97 * (zscore(predicted) * zscore(responses)).mean()
+def test_the_shallow_levels_and_the_full_embedding_are_fitted_as_any_level_is():
+    onsets, features, responses, _ = problem(lags=1, strength=1.5)
+    levels = {"a": features[:, :3], "b": features[:, 3:6], "c": features[:, 6:], "full": features}
+    result = us.encode(levels, responses, onsets=onsets, surrogates=0)
+    alone = us.encode({"shallow": features[:, :6], "all": features}, responses, onsets=onsets, surrogates=0)
+    design = make_design(onsets, *np.zeros((2, 400), int), np.empty((400, 0)), 10.0)
+    for name, columns, penalties in zip(["shallow_r2", "full_r2"], (6, 12), alone.penalty[:, 0].values, strict=True):
+        own, response, errors, total = zscore(features[:, :columns]), responses[:, 0, 0], 0, 0
+        for train, test, penalty in zip(design.training, design.testing, penalties, strict=True):
+            predicted = Ridge(penalty).fit(own[train], response[train]).predict(own[test])
+            errors += test.sum() * np.var(response[test] - predicted)
+            total += test.sum() * np.var(response[test])
+        assert float(result[name][0]) == pytest.approx(1 - errors / total, abs=1e-4)
 
 
 def test_principal_components_equal_scikit_learns():

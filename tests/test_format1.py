@@ -28,6 +28,8 @@ OUTPUT = FIXTURES / "output"
 def test_a_studys_numbers_equal_the_first_releases(kind, protocol, kind_study):
     found = kind_study(kind, protocol)[2].dataset
     expected = xr.load_dataset(FIXTURES / f"{kind}-{protocol}.nc")
+    if protocol == "calibrated":  # its tests have changed since; its r has not
+        expected = expected[[name for name in ("r", "fold_r", "penalty", "evidence", "ceiling") if name in expected]]
     xr.testing.assert_allclose(found[list(expected)], expected, rtol=1e-3, atol=1e-4)
 
 

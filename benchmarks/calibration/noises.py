@@ -13,14 +13,16 @@ NOISES = ("fast", "slow", "drifting", "heavy-tailed", "shared", "onset-driven", 
 
 
 @dataclass(frozen=True)
-class Story:
+class PlainStory:
+    """What `encode` is told of a story through plain arrays."""
+
     features: dict
     onsets: np.ndarray
     durations: np.ndarray
     runs: np.ndarray | None = None
 
     def rows(self, rows):
-        return Story(
+        return PlainStory(
             {level: values[rows] for level, values in self.features.items()}, self.onsets[rows], self.durations[rows]
         )
 
@@ -97,8 +99,3 @@ def _evoked(story, lags, channels, rng):
     )
     by_duration = zscore(story.durations)[:, None, None] * rng.normal(0, 0.3, (channels, len(lags)))
     return (bumps[:, np.arange(channels) % len(shapes)] + by_duration).astype(np.float32)
-
-
-def effect(features, channels, rng):
-    """(event, channel): random linear read-outs of the features, at unit variance."""
-    return zscore(zscore(features) @ rng.standard_normal((features.shape[1], channels), np.float32))

@@ -1,26 +1,39 @@
 """A bootstrap over participants, and then over the channels of each."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 RESAMPLES = 1000
+_PIECE = 4096  # channels resampled at a time, to bound memory
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval, which is NaN where the data give none."""
+
+    estimate: float
+    low: float
+    high: float
 
 
 def resampled_sums(values: np.ndarray, participants: np.ndarray, seed: int) -> np.ndarray:
     """Sums of `values` (channel, ...) over channels: first as observed, then for each resample."""
     generator = np.random.default_rng(seed)
     people = list(pd.Series(participants).groupby(participants).indices.values())
-    draws = generator.multinomial(len(people), np.full(len(people), 1 / len(people)), RESAMPLES)
+    times_drawn = generator.multinomial(len(people), np.full(len(people), 1 / len(people)), RESAMPLES)
     flat = values.reshape(len(values), -1)
     sums = np.zeros((1 + RESAMPLES, flat.shape[1]))
     sums[0] = flat.sum(0)
-    for rows, times in zip(people, draws.T, strict=True):
+    for rows, times in zip(people, times_drawn.T, strict=True):
         left = times * len(rows)
-        # In pieces, each taking a binomial share of the draws that are left, to bound memory.
-        for start in range(0, len(rows), 4096):
-            piece = rows[start : start + 4096]
-            taken = generator.binomial(left, len(piece) / (len(rows) - start))
-            sums[1:] += generator.multinomial(taken, np.full(len(piece), 1 / len(piece))).astype(float) @ flat[piece]
+        for start in range(0, len(rows), _PIECE):
+            piece = rows[start : start + _PIECE]
+            taken = generator.binomial(left, len(piece) / (len(rows) - start))  # this piece's share of the draws
+            counts = generator.multinomial(taken, np.full(len(piece), 1 / len(piece)))
+            sums[1:] += counts.astype(float) @ flat[piece]
             left = left - taken
     return sums.reshape(-1, *values.shape[1:])
 
@@ -31,8 +44,24 @@ def resampled_means(values: np.ndarray, weights: np.ndarray, participants: np.nd
     return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
 
 
-def interval(draws: np.ndarray) -> dict[str, float]:
-    """The observed value (first) and the 95% interval of the rest."""
-    known = draws[1:][np.isfinite(draws[1:])]
-    low, high = np.quantile(known, [0.025, 0.975]) if len(known) > RESAMPLES / 2 else (np.nan, np.nan)
-    return {"estimate": draws[0], "low": low, "high": high}
+def independent_units(participants: np.ndarray) -> int:
+    """What an estimate from these channels rests on: their people, or one person's channels."""
+    people = len(set(participants))
+    return people if people > 1 else len(participants)
+
+
+def interval(draws: np.ndarray, units: int, bounds: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
+    """From the observed value (first) and its resamples. One unit, or resamples that all agree, give no interval.
+
+    Resamples of a few `units` vary too little, so their percentiles are widened as a t interval is.
+    """
+    estimate, known = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
+    if units < 2 or len(known) <= RESAMPLES / 2:
+        return Interval(estimate, np.nan, np.nan)
+    percentiles = np.quantile(known, [0.025, 0.975])
+    if np.isclose(percentiles[0], percentiles[1], rtol=1e-6, atol=0):
+        return Interval(estimate, np.nan, np.nan)
+    widening = stats.t.ppf(0.975, units - 1) / stats.norm.ppf(0.975) * np.sqrt(units / (units - 1))
+    reach = np.array([min(percentiles[0] - estimate, 0), max(percentiles[1] - estimate, 0)])
+    low, high = (estimate + widening * reach).clip(*bounds)
+    return Interval(estimate, low, high)

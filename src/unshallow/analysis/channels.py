@@ -6,7 +6,10 @@ import xarray as xr
 from scipy import stats
 
 ANATOMY = ["hemisphere", "region", "group", "x", "y", "z", "space", "type"]
-_TESTS = ["z_score", "p", "p_fwer", "responsive", "unique_gain", "unique_lag", "unique_p", "unique_p_fwer", "unique"]
+_TESTS = [
+    *("z_score", "p", "p_fdr", "p_fwer", "responsive"),
+    *("unique_gain", "unique_lag", "unique_z_score", "unique_p", "unique_p_fdr", "unique_p_fwer", "unique"),
+]
 
 
 def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd.DataFrame:

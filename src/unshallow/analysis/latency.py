@@ -1,35 +1,71 @@
-"""When each level peaks, on channels chosen from other folds."""
+"""When each level peaks: by its own curve, on the channels in which the other folds find it."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from unshallow.analysis.bootstrap import interval, resampled_means
+from unshallow.analysis.bootstrap import independent_units, interval, resampled_means
 from unshallow.errors import UnshallowError
 
 TOP_SHARE = 0.1
+_AXES = ("channel", "level", "fold")
 
 
-def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> np.ndarray:
-    """(1 + resample, level, lag): each fold's r, on the tenth of channels that its training part ranks highest."""
-    evidence = result.evidence.fillna(-np.inf).transpose("channel", "level", "fold").values
-    chosen = (-evidence).argsort(0).argsort(0) < max(1, round(TOP_SHARE * len(evidence)))
-    fold_r = result.fold_r.fillna(0).transpose("channel", "level", "fold", "lag").values
-    return resampled_means(np.einsum("clf,clft->clt", chosen, fold_r), chosen.sum(-1)[..., None], participants, seed)
+@dataclass(frozen=True)
+class HeldOutCurves:
+    """Mean curves over chosen channels, each fold's on those that the other folds choose."""
+
+    draws: np.ndarray  # (1 + resample, level, lag), first as observed; NaN for a level without channels
+    levels: list[str]
+    lags: np.ndarray
+    participants: list[np.ndarray]  # for each level, those of its channels
+    own: np.ndarray  # (level,): whether the curve is the level's unique share of variance, and not r
+
+    def units(self, level: str) -> int:
+        return independent_units(self.participants[self.levels.index(level)])
+
+    def table(self) -> pd.DataFrame:
+        rows = []
+        for place, level in enumerate(self.levels):
+            described = {"level": level, "curve": "unique_gain" if self.own[place] else "r"}
+            units = self.units(level)
+            for lag, draws in zip(self.lags, self.draws[:, place].T, strict=True):
+                rows.append(described | {"lag": lag} | asdict(interval(draws, units)))
+        return pd.DataFrame(rows)
+
+
+def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> HeldOutCurves:
+    """A result without the calibrated tests gives each fold's r, on the tenth of channels that it fits best."""
+    curves, own = result.fold_r, np.zeros(result.sizes["level"], bool)
+    if "chosen" in result:
+        chosen = result.chosen.transpose(*_AXES).values
+        if "unique_fold_curve" in result:
+            tested = result.unique_p.notnull().any("channel")
+            curves, own = result.unique_fold_curve.where(tested, curves), tested.values
+    else:
+        evidence = result.evidence.fillna(-np.inf).transpose(*_AXES).values
+        chosen = (-evidence).argsort(0).argsort(0) < max(1, round(TOP_SHARE * len(evidence)))
+    sums = np.einsum("clf,clft->clt", chosen, curves.fillna(0).transpose(*_AXES, "lag").values)
+    draws = resampled_means(sums, chosen.sum(-1)[..., None], participants, seed)
+    # A channel that only one fold chooses, perhaps by chance, is no further support.
+    counted = chosen.sum(-1) >= np.minimum(2, chosen.sum(-1).max(0)).clip(1)
+    behind = [participants[channels] for channels in counted.T]
+    return HeldOutCurves(draws, result.level.values.tolist(), result.lag.values, behind, own)
 
 
 def peak_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
     """The vertex of the parabola through each curve's highest point and its neighbours."""
-    top = np.nan_to_num(curves, nan=-1).argmax(-1)[..., None]
+    top = np.nan_to_num(curves, nan=-1).argmax(-1)
     before, at, after = (
-        np.take_along_axis(curves, (top + step).clip(0, len(lags) - 1), -1)[..., 0] for step in (-1, 0, 1)
+        np.take_along_axis(curves, (top[..., None] + step).clip(0, len(lags) - 1), -1)[..., 0] for step in (-1, 0, 1)
     )
-    inside = (top[..., 0] > 0) & (top[..., 0] < len(lags) - 1)
+    inside = (top > 0) & (top < len(lags) - 1)
     shift = np.where(inside, 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-12), 0)
-    return np.where(at > 0, np.interp(top[..., 0] + shift, np.arange(len(lags)), lags), np.nan)
+    return np.where(at > 0, np.interp(top + shift, np.arange(len(lags)), lags), np.nan)
 
 
 def half_area_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
@@ -45,29 +81,51 @@ def half_area_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
 def latencies(
     result: xr.Dataset, participants: Sequence[object] | np.ndarray | None = None, seed: int = 0
 ) -> pd.DataFrame:
-    """Each level's peak and half-area latency, and each difference `level - minus`, with 95% intervals.
+    """Time each level by its own curve, on the channels that have it.
 
-    `participants` labels each channel of a result of `encode`. Intervals are from a bootstrap over
-    participants and then channels; a difference is taken within each resample.
+    Each fold's curve is read on the channels that pass the level's test in the other folds, so that choosing them
+    does not shape it. A level that no channel has gets NaN.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `encode` returned for epochs, or a study's `encoding.nc`.
+    participants : array of shape (channel,), optional
+        Whose each channel is. By default the result's own labels, or else one person.
+    seed : int
+        For the bootstrap over participants, and then over the channels of each.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `measure` (peak or half_area) and `level`, and for each difference `level` less `minus`, which
+        is taken within each resample. `estimate`, `low` and `high` are in seconds; the 95% interval is NaN for a
+        single channel. `channels` and `people` count what a level's row rests on.
+
+    Examples
+    --------
+    >>> us.latencies(result, participants=people).query("measure == 'peak'")
     """
     if participants is None:
-        participants = (
-            result.participant.values if "participant" in result.coords else np.zeros(result.sizes["channel"])
-        )
+        participants = np.zeros(result.sizes["channel"])
+        if "participant" in result.coords:
+            participants = result.participant.values
     if len(participants) != result.sizes["channel"] or result.sizes["lag"] < 3:
         raise UnshallowError("latencies need three lags or more, and one participant label for each channel.")
-    return latency_table(
-        held_out_curves(result, np.asarray(participants), seed), result.level.values.tolist(), result.lag.values
-    )
+    return latency_table(held_out_curves(result, np.asarray(participants), seed))
 
 
-def latency_table(curves: np.ndarray, levels: Sequence[str], lags: np.ndarray) -> pd.DataFrame:
+def latency_table(curves: HeldOutCurves) -> pd.DataFrame:
     rows = []
+    first, last = curves.lags.min(), curves.lags.max()
     for measure, function in (("peak", peak_latency), ("half_area", half_area_latency)):
-        times = dict(zip(levels, function(curves, lags).T, strict=True))
-        rows += [{"measure": measure, "level": level, "minus": "", **interval(times[level])} for level in levels]
-        rows += [
-            {"measure": measure, "level": b, "minus": a, **interval(times[b] - times[a])}
-            for a, b in combinations(levels, 2)
-        ]
-    return pd.DataFrame(rows)
+        times = dict(zip(curves.levels, function(curves.draws, curves.lags).T, strict=True))
+        for level, people in zip(curves.levels, curves.participants, strict=True):
+            found = asdict(interval(times[level], curves.units(level), (first, last)))
+            support = {"channels": len(people), "people": len(set(people))}
+            rows.append({"measure": measure, "level": level, "minus": ""} | found | support)
+        for lower, upper in combinations(curves.levels, 2):
+            units = min(curves.units(lower), curves.units(upper))
+            found = asdict(interval(times[upper] - times[lower], units, (first - last, last - first)))
+            rows.append({"measure": measure, "level": upper, "minus": lower} | found)
+    return pd.DataFrame(rows).astype({"channels": "Int64", "people": "Int64"})

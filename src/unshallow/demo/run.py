@@ -70,12 +70,18 @@ def run_demo(out: Path) -> str:
         simulate(study, out / "simulated", with_study=False)
         write_owned(out / "truth.tsv", (out / "simulated" / "truth.tsv").read_bytes())
     channels = pd.read_csv(run(study) / "tables" / "channels.tsv", sep="\t")
-    truth = pd.read_csv(out / "truth.tsv", sep="\t")
-    planted = truth.merge(channels, on=["participant", "channel", "level"])
-    found = planted.responsive & ((planted.peak_lag - planted.lag).abs() <= 2 / 32)
-    others = channels[~(channels.participant + channels.channel).isin(truth.participant + truth.channel)]
+    return _score(channels, out / "simulated")
+
+
+def _score(channels: pd.DataFrame, simulated: Path) -> str:
+    """Compare the findings with what was planted. What follows the word alone is rightly the lexicon's."""
+    truth, others = (pd.read_csv(simulated / name, sep="\t") for name in ("truth.tsv", "other_drivers.tsv"))
+    present = pd.concat([truth, others.assign(level="lexicon")])
+    tests = channels.dropna(subset="unique_p").merge(present, "left", ["participant", "channel", "level"])
+    planted, absent = tests[tests.lag.notna()], tests[tests.lag.isna() & tests.driver.isna()]
+    found = planted["unique"] & ((planted.unique_lag - planted.lag).abs() <= 0.1)
     return (
-        f"Simulated recordings: {found.sum()} of {len(truth)} planted effects are responsive within 2 lags of the "
-        "truth. "
-        f"Of the other channels, at most {others.groupby('level').responsive.sum().max()} in a level are responsive."
+        f"Simulated recordings: {found.sum()} of {len(truth)} planted effects are found as their level's own activity, "
+        f"within 100 ms of the truth. Of {len(absent)} tests of a level that is absent, {absent['unique'].sum()} "
+        f"claim it. {len(others)} channels follow only word frequency, identity or sound."
     )

@@ -14,6 +14,7 @@ from unshallow.encoding.presentations import build_design
 from unshallow.encoding.protocols import protocol_named
 from unshallow.encoding.responses import HeldResponses, Responses
 from unshallow.encoding.rounds import run_rounds
+from unshallow.encoding.variables import no_value
 from unshallow.engine.runners import InMemory
 from unshallow.engine.tasks import Machine
 from unshallow.errors import UnshallowError
@@ -53,7 +54,7 @@ def encode(
     ----------
     features : mapping of str to array, or xarray.DataArray
         Each level's name with its values (word, dim) or (event, dim), or the array (word, level, dim) that
-        `Maps.embed` gives. A level named "full" is encoded, but is no rival of the others. Where runs have
+        `Maps.embed` gives. A level named "full" is encoded, but is not tested against the others. Where runs have
         different stories, a level's values may be a list with an array for each run.
     responses : array or xarray.DataArray, (event, channel) or (event, channel, lag)
         Dimensions with these names may be in any order. Join several runs with ``xarray.concat(runs, "event")``.
@@ -85,7 +86,8 @@ def encode(
     trailing_counts : list of float, optional
         Spans in seconds over which words are counted, as further covariates.
     syllable_language : str
-        The hyphenation that counts syllables, where the words have no column `syllables`.
+        The hyphenation that counts syllables, where the words have no column `syllables`. Its language also gives
+        the word frequencies that `unique` is tested against.
     unique : bool
         Whether to test what each level adds to the others.
     device : str or torch.device
@@ -96,9 +98,11 @@ def encode(
     Returns
     -------
     xarray.Dataset
-        `r` (level, channel, lag) is the held-out correlation, beyond the covariates. `p`, `p_fwer`, `z_score` and
-        `responsive` (level, channel) test its peak. With two levels or more, `unique` and the variables named after
-        it say what each adds to the others. A channel that is flat or not finite has NaN, and `left_out` says why.
+        `r` (level, channel, lag) is the held-out correlation, beyond the covariates. `responsive` (level, channel),
+        with `z_score`, `p`, `p_fdr` and `p_fwer`, says whether the level predicts the channel at any lag. With two
+        levels or more, `unique` and the variables named after it say what each explains beyond the others, the word
+        and its neighbours; `unique_curve` (level, channel, lag) is that share of the variance. A channel that is flat
+        or not finite has NaN, and `left_out` says why.
 
     Examples
     --------
@@ -145,7 +149,7 @@ def encode(
 
     group = ChannelGroup.of(presentations, design, lag_times, batches)
     runner = InMemory(Machine(device=str(device), memory=memory))
-    result = run_rounds([group], method, options, runner, memory)
-    no_finding = {name: False for name, variable in result.items() if variable.dtype == bool}
+    result = run_rounds([group], method, options, runner)
+    no_finding = {name: no_value(variable) for name, variable in result.items()}
     result = result.assign_coords(channel=usable).reindex(channel=range(channels), fill_value=no_finding)
     return result.assign_coords(channel=given.channels, left_out=("channel", left_out))

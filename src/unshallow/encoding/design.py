@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unshallow.encoding.context import WordContext
 from unshallow.errors import UnshallowError, refuse_past
 from unshallow.stimulus.clocks import Places
 
@@ -23,6 +24,10 @@ class Design:
     training: np.ndarray  # (fold, event)
     run: np.ndarray
     covariates: np.ndarray  # (event, covariate), without the intercepts
+    clock: np.ndarray  # (event,): the stimuli laid end to end, never decreasing
+    gap: float
+    context: WordContext
+    own_covariates: int = 0  # how many of the last covariates belong to single runs, as drift and confounds do
 
     @property
     def fold_of_block(self) -> np.ndarray:
@@ -46,6 +51,7 @@ def make_design(
     gap: float,
     blocks: int | None = None,
     extent: Places | None = None,
+    context: WordContext | None = None,
 ) -> Design:
     """Cut the stimuli, laid end to end, into blocks and folds. `stimulus` and `run` are integer codes.
 
@@ -78,7 +84,8 @@ def make_design(
         tested = clock[fold == number]
         training[number] = (clock < tested[0] - gap) | (clock > tested[-1] + gap)
     centred = covariates[order] - covariates.mean(0)
-    design = Design(order, block, blocks, training, run[order], centred.astype(float))
+    context = (context or WordContext.bare(run, onsets + stride * stimulus)).take(order)
+    design = Design(order, block, blocks, training, run[order], centred.astype(float), clock, gap, context)
     _require_room(design, gap)
     return design
 

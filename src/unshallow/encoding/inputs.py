@@ -1,6 +1,5 @@
 """Features and responses as tensors, in the design's order."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -8,21 +7,15 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.design import Design
-from unshallow.errors import UnshallowError
 from unshallow.numerics.ridge import Features, Split, orthonormal, standardised
 
 
-def feature_tensors(
-    features: Mapping[str, np.ndarray], design: Design, components: int | None, device: torch.device, dtype: torch.dtype
-) -> Features:
-    levels = {}
-    for level, values in features.items():
-        levels[level] = standardised(torch.from_numpy(np.asarray(values[design.order], float)), components).to(
-            device, dtype
-        )
-        if not levels[level].shape[1]:
-            raise UnshallowError(f"the features of {level!r} are the same for every event.")
-    return Features(levels)
+def feature_tensor(
+    features: np.ndarray, design: Design, components: int | None, device: torch.device, dtype: torch.dtype
+) -> Tensor:
+    """One level's features (event, dim), standardised."""
+    values = standardised(torch.from_numpy(np.asarray(features[design.order], float)), components)
+    return values.to(device, dtype)
 
 
 class Covariates:

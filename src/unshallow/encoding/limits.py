@@ -1,6 +1,6 @@
 """How large an encoding may be, and how it is cut to fit in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from unshallow.encoding.design import MAX_EVENTS
 from unshallow.errors import refuse_past
@@ -23,28 +23,16 @@ def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int],
     refuse_past(MAX_DRAWS, channels * len(widths) * surrogates, "channels × levels × surrogates")
 
 
-def channels_in_memory(events: int, lags: int, memory: int) -> int:
+def channels_in_memory(events: int, lags: int, memory: int, blocks: int = 40) -> int:
     """How many channels can be scored at a time within `memory` bytes."""
-    targets = memory // (4 * (12 * events + 8000))
+    targets = memory // (4 * (12 * events + 5 * blocks**2))
     return max(1, targets // lags)
 
 
-def channels_at_speed(events: int, lags: int, memory: int, device: str) -> int:
+def channels_at_speed(events: int, lags: int, memory: int, device: str, blocks: int = 40) -> int:
     """As many as fit in memory, but on a CPU no more than stay fast."""
-    most = channels_in_memory(events, lags, memory)
+    most = channels_in_memory(events, lags, memory, blocks)
     if device != "cpu":
         return most
     targets = max(256, _CACHED_NUMBERS // (events + 1000))
     return min(most, max(1, targets // lags))
-
-
-def tuning_groups(sizes: Sequence[int], events: int, lags: int, levels: int, memory: int) -> list[slice]:
-    """Runs of batches whose penalties are chosen together, sharing factorisations."""
-    affordable = memory // (4 * (12 * events + 2000) * min(lags, levels))
-    groups, start, held = [], 0, 0
-    for at, size in enumerate(sizes):
-        if held and held + size > affordable:
-            groups.append(slice(start, at))
-            start, held = at, 0
-        held += size
-    return [*groups, slice(start, len(sizes))]

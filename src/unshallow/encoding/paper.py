@@ -1,13 +1,14 @@
 """The paper's protocol (its section 2.5): word-rate columns inside the ridge, and row shuffles with refits."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
-from unshallow.encoding.inputs import feature_tensors
+from unshallow.encoding.inputs import feature_tensor
 from unshallow.encoding.scores import PaperScores
 from unshallow.numerics.devices import precise
 from unshallow.numerics.ridge import standardised
@@ -55,36 +56,43 @@ def score_paper(
     surrogates: int,
     seed: int,
 ) -> PaperScores:
-    """As `Scorer.score`, with R_embed for r, and each target's `penalty` (channel, fold, lag)."""
+    """R_embed of a `response_tensor`, and its peak under each shuffle, at the penalties chosen for the real order."""
     events, channels, lags = batch.shape
-    responses, device = batch.flatten(1), batch.device
-    embedding = feature_tensors({"level": features}, design, components, precise(device), torch.float64).levels["level"]
+    responses = batch.flatten(1)
+    embedding = feature_tensor(features, design, components, precise(batch.device), torch.float64)
     rates = standardised(torch.from_numpy(design.covariates)).to(embedding)
 
-    def tuned(columns: Tensor) -> tuple[Refit, Tensor, Tensor]:
-        both = torch.cat([columns, rates], dim=1)
-        grid = np.array([penalty]) if penalty else penalty_grid(both.shape[1])
-        chosen, evidence = _choose(both, responses, design, torch.tensor(grid).to(responses), seed)
-        return refitter(columns, rates, responses, design, chosen), chosen, evidence
+    def choose(columns: Tensor) -> tuple[Tensor, Tensor]:
+        grid = np.array([penalty]) if penalty else penalty_grid(columns.shape[1])
+        return _choose(columns, responses, design, torch.tensor(grid).to(responses), seed)
 
     unshuffled = torch.arange(events, device=embedding.device)
-    word_rate = tuned(embedding[:, :0])[0](unshuffled) if rates.shape[1] else responses.new_zeros(FOLDS, 1)
-    refit, chosen, evidence = tuned(embedding)
-    found: dict[str, Tensor] = {}
-    peaks = []
-    with tracking("Shuffling", 1 + surrogates) as advance:
-        for order in shuffles(events, surrogates, seed):
-            by_fold = refit(torch.as_tensor(order, device=embedding.device))
-            r = r_embed(by_fold.mean(0), word_rate.mean(0)).view(channels, lags)
-            found = found or {"r": r, "fold_r": r_embed(by_fold, word_rate).view(FOLDS, channels, lags).transpose(0, 1)}
-            peaks.append(r.amax(1))
+    word_rate = responses.new_zeros(FOLDS, 1)
+    if rates.shape[1]:
+        word_rate = refitter(embedding[:, :0], rates, responses, design, choose(rates)[0])(unshuffled)
+    penalties, inner_scores = choose(torch.cat([embedding, rates], dim=1))
+    refit = refitter(embedding, rates, responses, design, penalties)
+
+    def pooled(by_fold: Tensor) -> Tensor:
+        return r_embed(by_fold.mean(0), word_rate.mean(0)).view(channels, lags)
+
+    def by_channel(values: Tensor) -> np.ndarray:
+        """(channel, fold, lag) from (fold, target)."""
+        return values.view(FOLDS, channels, lags).transpose(0, 1).cpu().numpy()
+
+    observed = refit(unshuffled)
+    peaks = [pooled(observed).amax(1)]
+    with tracking("Shuffling", surrogates) as advance:
+        for order in islice(shuffles(events, surrogates, seed), 1, None):
+            peaks.append(pooled(refit(torch.as_tensor(order, device=embedding.device))).amax(1))
             advance(1)
-    found |= {
-        "peaks": torch.stack(peaks, dim=1),
-        "penalty": chosen.view(FOLDS, channels, lags).transpose(0, 1),
-        "inner_score": evidence.view(FOLDS, channels, lags).amax(-1).T,
-    }
-    return PaperScores(**{name: value.cpu().numpy() for name, value in found.items()})
+    return PaperScores(
+        r=pooled(observed).cpu().numpy(),
+        fold_r=by_channel(r_embed(observed, word_rate)),
+        penalty=by_channel(penalties),
+        inner_score=by_channel(inner_scores).max(-1),
+        peaks=torch.stack(peaks, dim=1).cpu().numpy(),
+    )
 
 
 def _unit(columns: Tensor) -> Tensor:
@@ -113,8 +121,8 @@ def _choose(columns: Tensor, responses: Tensor, design: Design, grid: Tensor, se
             projected, observed = into.T @ responses[fit], _unit(responses[held])
             for at, penalty in enumerate(grid):
                 scores[fold, at] += _pearson(out_of / (values + penalty) @ projected, observed) / RESAMPLES
-    evidence, best = scores.max(1)
-    return grid[best], evidence
+    inner_scores, best = scores.max(1)
+    return grid[best], inner_scores
 
 
 def refitter(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:

@@ -1,12 +1,13 @@
 """From one person's runs to one design. A study and `encode` both come through `build_design`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from unshallow.encoding.design import Design, make_design
+from unshallow.encoding.heard_words import word_context
 from unshallow.encoding.options import Options
 from unshallow.encoding.protocols import Protocol
 from unshallow.features.space import Clock, FeatureSpace, Role
@@ -44,16 +45,19 @@ def build_design(
     timing = TimingOptions(
         protocol.detailed_timing, lags, words_heard, options.trailing_counts, options.syllable_language
     )
-    covariates = _joined([_covariates(run, timing) for run in presentations])
-    return make_design(
+    covariates = [_covariates(run, timing) for run in presentations]
+    context = word_context(presentations, lags, options.syllable_language) if protocol.detailed_timing else None
+    design = make_design(
         places.moments,
         places.stimulus,
         _run_numbers(presentations),
-        covariates,
+        _joined(covariates),
         protocol.gap(presentations[0].timeline, options.gap),
         options.blocks,
         extent,
+        context,
     )
+    return replace(design, own_covariates=sum(run.own.shape[1] for run in covariates))
 
 
 def _covariates(run: Presentation, timing: TimingOptions) -> RunCovariates:

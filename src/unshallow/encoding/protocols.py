@@ -1,32 +1,31 @@
 """The two protocols: how penalties are chosen, what the null is, and what counts as responsive."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, TypeVar
 
-import numpy as np
 import xarray as xr
 
-from unshallow.encoding import limits, tasks
-from unshallow.encoding.design import FOLDS
+from unshallow.encoding import limits, tasks, variables
 from unshallow.encoding.groups import ChannelGroup
-from unshallow.encoding.joint import Choices, by_fold, joint_variables
+from unshallow.encoding.matched_lags import LASTING, filter_centres
 from unshallow.encoding.options import Options
-from unshallow.encoding.scores import PaperScores, Scores
-from unshallow.encoding.significance import ALPHA, Significance, bonferroni_z
+from unshallow.encoding.scores import Curves, Flips, PaperScores, ShallowFit, UniqueScores
 from unshallow.engine.runners import Runner
 from unshallow.engine.tasks import Task
 from unshallow.errors import UnshallowError, suggest
+from unshallow.features.space import FULL
 from unshallow.recordings.timeline import Timeline
 
 _TASK_TARGETS = 8192
+
+Result = TypeVar("Result")
 
 
 class Protocol(ABC):
     name: ClassVar[str]
     default_surrogates: ClassVar[int]
     detailed_timing: ClassVar[bool]  # see `TimingOptions`
-    scores_type: ClassVar[type[Scores]]
 
     @abstractmethod
     def gap(self, timeline: Timeline, given: float | None) -> float: ...
@@ -40,34 +39,16 @@ class Protocol(ABC):
         """How many channels one task of a study has. The same on every machine, so that keys are too."""
 
     @abstractmethod
-    def choose(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> list[Choices]:
-        """The first round: what each group's training parts decide before any scoring."""
-
-    @abstractmethod
-    def score_tasks(self, group: ChannelGroup, level: str, choices: Choices, options: Options) -> list[Task]:
-        """The second round: a task for each of the group's batches."""
-
-    @abstractmethod
-    def responsive(self, tests: Significance) -> np.ndarray: ...
-
-    @abstractmethod
-    def own_variables(
-        self,
-        group: ChannelGroup,
-        choices: Sequence[Choices],
-        scores: Mapping[str, Sequence[Scores]],
-        options: Options,
-    ) -> dict[str, xr.Variable]:
-        """The result's variables beyond r and its test. `group` is any of the groups."""
+    def run(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> xr.Dataset:
+        """Score and test every level. The groups' channels, in turn, are one family for each."""
 
 
 class Calibrated(Protocol):
-    """Covariates projected out inside each split, and block sign flips."""
+    """Covariates projected out inside each split for r, and block sign flips of a matched signal for the tests."""
 
     name = "calibrated"
     default_surrogates = 1000
     detailed_timing = True
-    scores_type = Scores
 
     def gap(self, timeline: Timeline, given: float | None) -> float:
         return timeline.gap(given)
@@ -78,49 +59,37 @@ class Calibrated(Protocol):
     def task_channels(self, events: int, lags: int) -> int:
         return min(limits.channels_in_memory(events, lags, limits.NOMINAL_MEMORY), max(1, _TASK_TARGETS // lags))
 
-    def choose(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> list[Choices]:
-        folds = [
-            Task(
-                tasks.choose_penalties,
-                design=group.design,
-                levels=group.levels,
-                competitors=_in_joint_model(group, options),
-                batches=group.batches,
-                lags=len(group.lags),
-                fold=fold,
-                penalty=options.penalty,
-                components=options.components,
-            )
-            for group in groups
-            for fold in range(FOLDS)
-        ]
-        chosen = list(runner.results_as(dict, folds))
-        return [chosen[start : start + FOLDS] for start in range(0, len(chosen), FOLDS)]
+    def run(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> xr.Dataset:
+        levels, competitors = list(groups[0].levels), groups[0].competitors
+        if not options.unique or len(competitors) < 2:
+            competitors = []
+        # Up to four levels are screened alike, so adding one leaves the others' stored results in use.
+        fitting = {
+            "components": options.components,
+            "competitors": max(len(competitors), 4),
+            "penalty": options.penalty,
+        }
+        flipping = {"components": options.components, "surrogates": options.surrogates, "seed": options.seed}
 
-    def score_tasks(self, group: ChannelGroup, level: str, choices: Choices, options: Options) -> list[Task]:
-        # The key holds the chosen penalties themselves, so a change to one person's data rescores no one else.
-        penalties = by_fold([choices], "penalty")[list(group.levels).index(level)]
-        return [
-            Task(tasks.score_channels, batch=batch, penalties=penalties[span], **_scoring(group, level, options))
-            for batch, span in zip(group.batches, group.spans(), strict=True)
-        ]
+        def own(group: ChannelGroup, level: str) -> dict[str, object]:
+            return {"features": group.levels[level]}
 
-    def responsive(self, tests: Significance) -> np.ndarray:
-        return tests.p_fwer <= ALPHA
+        def own_and_others(group: ChannelGroup, level: str) -> dict[str, object]:
+            return own(group, level) | {"others": [group.levels[other] for other in competitors if other != level]}
 
-    def own_variables(
-        self,
-        group: ChannelGroup,
-        choices: Sequence[Choices],
-        scores: Mapping[str, Sequence[Scores]],
-        options: Options,
-    ) -> dict[str, xr.Variable]:
-        dimensions = ("level", "channel", "fold")
-        variables = {name: xr.Variable(dimensions, by_fold(choices, name)) for name in ("penalty", "evidence")}
-        competitors = _in_joint_model(group, options)
-        if competitors:
-            variables |= joint_variables(choices, list(group.levels), competitors, group.lags, options)
-        return variables
+        def full_and_shallow(group: ChannelGroup, level: str) -> dict[str, object]:
+            return {"full": group.levels[level], "shallow": [group.levels[other] for other in competitors[:2]]}
+
+        curves = _round(runner, Curves, tasks.score_channels, groups, levels, own, fitting)
+        flips = _round(
+            runner, Flips, tasks.flip_responsive, groups, levels if options.surrogates else [], own, flipping
+        )
+        unique = _round(runner, UniqueScores, tasks.flip_unique, groups, competitors, own_and_others, flipping)
+        result = variables.calibrated(curves, flips, unique)
+        if competitors and FULL in levels:
+            fits = _round(runner, ShallowFit, tasks.fit_shallow_levels, groups, [FULL], full_and_shallow, fitting)
+            result = result.assign(variables.shallow_fit(fits[FULL]))
+        return result.assign_coords(filter_lag=filter_centres(groups[0].lags, LASTING)) if flips else result
 
 
 class Paper(Protocol):
@@ -129,7 +98,6 @@ class Paper(Protocol):
     name = "paper"
     default_surrogates = 500
     detailed_timing = False
-    scores_type = PaperScores
 
     def gap(self, timeline: Timeline, given: float | None) -> float:
         return given or 0.0
@@ -140,32 +108,13 @@ class Paper(Protocol):
     def task_channels(self, events: int, lags: int) -> int:
         return limits.channels_in_memory(events, lags, limits.NOMINAL_MEMORY)
 
-    def choose(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> list[Choices]:
-        return [[] for _ in groups]  # the scoring task chooses its own penalties
+    def run(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> xr.Dataset:
+        def own(group: ChannelGroup, level: str) -> dict[str, object]:
+            return {"features": group.levels[level]}
 
-    def score_tasks(self, group: ChannelGroup, level: str, choices: Choices, options: Options) -> list[Task]:
-        return [
-            Task(tasks.shuffle_channels, batch=batch, penalty=options.penalty, **_scoring(group, level, options))
-            for batch in group.batches
-        ]
-
-    def responsive(self, tests: Significance) -> np.ndarray:
-        return tests.z_score > bonferroni_z(len(tests.z_score))
-
-    def own_variables(
-        self,
-        group: ChannelGroup,
-        choices: Sequence[Choices],
-        scores: Mapping[str, Sequence[Scores]],
-        options: Options,
-    ) -> dict[str, xr.Variable]:
-        def gathered(name: str) -> np.ndarray:
-            return np.stack([np.concatenate([getattr(batch, name) for batch in level]) for level in scores.values()])
-
-        return {
-            "penalty": xr.Variable(("level", "channel", "fold", "lag"), gathered("penalty")),
-            "evidence": xr.Variable(("level", "channel", "fold"), gathered("inner_score")),
-        }
+        settings = {name: getattr(options, name) for name in ("components", "penalty", "surrogates", "seed")}
+        levels = list(groups[0].levels)
+        return variables.paper(_round(runner, PaperScores, tasks.shuffle_channels, groups, levels, own, settings))
 
 
 PROTOCOLS = {protocol.name: protocol for protocol in (Calibrated(), Paper())}
@@ -177,17 +126,22 @@ def protocol_named(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def _in_joint_model(group: ChannelGroup, options: Options) -> list[str]:
-    return group.competitors if options.unique and len(group.competitors) > 1 else []
-
-
-def _scoring(group: ChannelGroup, level: str, options: Options) -> dict[str, object]:
-    """The arguments that both protocols' scoring tasks take."""
-    return {
-        "design": group.design,
-        "features": group.levels[level],
-        "lags": len(group.lags),
-        "components": options.components,
-        "surrogates": options.surrogates,
-        "seed": options.seed,
-    }
+def _round(
+    runner: Runner,
+    kind: type[Result],
+    function: Callable[..., Result],
+    groups: Sequence[ChannelGroup],
+    levels: Sequence[str],
+    features: Callable[[ChannelGroup, str], Mapping[str, object]],
+    settings: Mapping[str, object],
+) -> dict[str, Sequence[Result]]:
+    """Run a task for each level and batch, level by level so that consecutive tasks share their factorisations."""
+    all_tasks = [
+        Task(function, design=group.design, batch=batch, lags=group.lags, **features(group, level), **settings)
+        for level in levels
+        for group in groups
+        for batch in group.batches
+    ]
+    results = runner.results_as(kind, all_tasks)
+    batches = sum(len(group.batches) for group in groups)
+    return {level: results[place * batches : (place + 1) * batches] for place, level in enumerate(levels)}

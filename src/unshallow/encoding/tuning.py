@@ -1,104 +1,145 @@
-"""One fold's choices for the calibrated protocol, all made inside its training part."""
+"""One fold's ridge models. Each channel's lag and penalty are chosen inside the training part."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from unshallow.encoding.design import Design
-from unshallow.encoding.inputs import split_of
-from unshallow.encoding.screening import Screen
-from unshallow.encoding.search import Lattice, Walk
-from unshallow.features.space import FULL
-from unshallow.numerics.ridge import Features, Split, without
+from unshallow.errors import UnshallowError
+from unshallow.numerics.ridge import Split
+from unshallow.numerics.validation import InnerError
+
+_STEP = 4.0  # each penalty is this many times smaller than the last
+_PENALTIES = 6
+# A smaller penalty must lower the inner error by this many times one event's share of it. On real fMRI,
+# moving for less lowers r.
+_MARGIN = 12.0
+_DIRECTIONS = 64
+_WELL_CONDITIONED = 100  # this far below the largest penalty, the condition number is at most 400: safe in float32
 
 
-def tune_fold(
-    features: Features,
-    design: Design,
-    batches: Iterable[torch.Tensor],
-    fold: int,
-    rivals: Sequence[str],
-    penalty: float | None,
-    memory: int,
-) -> dict[str, np.ndarray]:
-    """Choose penalties for the channels in `batches`, each a `response_tensor`. Channels come first in results.
+@dataclass(frozen=True)
+class Choice:
+    penalty: np.ndarray  # (target,)
+    inner_score: np.ndarray  # (target,): R² within the training part
 
-    Gives each level's `penalty` and inner R² (`evidence`). With `rivals`, also the joint model's
-    held-out sums, and each level's `gain` by block, over the model without it and over no model.
+
+@dataclass(frozen=True)
+class HeldOutSums:
+    """Sums over a test part, each (target,), of observed responses y and predictions p."""
+
+    product: Tensor  # y p
+    predicted: Tensor  # p p
+
+
+@dataclass(frozen=True)
+class _Operator:
+    """As `Split.operator` gives it."""
+
+    basis: Tensor | None
+    weights: Tensor
+
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes + (0 if self.basis is None else self.basis.nbytes)
+
+
+class _Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Kept = TypeVar("Kept", bound=_Sized)
+
+
+class FoldModels:
+    """Keeps its factorisations between batches of channels, within `memory` bytes.
+
+    `precise_split` makes the same split in float64, which small penalties need. In a short story, the more
+    `competitors` there are, the fewer of each one's directions choose its lag.
     """
-    levels = list(features.levels)
-    split = split_of(features, design, fold)
-    train, test, columns, lags = _screened(split, batches, rivals)
-    blocks = design.block[design.testing[fold], None] == np.arange(design.blocks)
-    lattice = Lattice(split, train, test, torch.from_numpy(blocks).to(test), penalty, memory // 8)
 
-    alone = {level: Walk([level], own, must_step=True) for level, own in zip(levels, columns, strict=False)}
-    candidates = columns[len(levels) :]
-    distinct, place = np.unique(candidates, return_inverse=True)
-    joint = Walk(rivals, distinct)
-    reduced = [Walk([other for other in rivals if other != level], distinct) for level in rivals]
-    shallow = [Walk(rivals[:2], alone[FULL].targets, must_step=True)] if rivals and FULL in alone else []
-    lattice.descend([*alone.values(), joint, *reduced, *shallow])
+    def __init__(self, split: Split, precise_split: Callable[[], Split], competitors: int, memory: int) -> None:
+        self.split, self._precise_split = split, precise_split
+        self._competitors, self._memory = competitors, memory
+        self._kept: OrderedDict[tuple[str, float | None], Any] = OrderedDict()
 
-    empty = lattice.empty
-    result = {
-        "penalty": np.stack([lattice.penalty(walk.point, level) for level, walk in alone.items()], axis=1),
-        "evidence": np.stack([1 - w.outcome[:, 0] / empty[w.targets, 0].clip(1e-12) for w in alone.values()], axis=1),
-    }
-    if rivals:
-        result |= _joint_results(lattice, joint, dict(zip(rivals, reduced, strict=True)), place, lags[len(levels) :])
-    if shallow:
-        errors = [empty[alone[FULL].targets], alone[FULL].outcome, shallow[0].outcome]
-        result["shallow_errors"] = np.stack([outcome[:, 3:].sum(1) for outcome in errors], axis=1)
-    return result
+    def best_lags(self, train: Tensor) -> Tensor:
+        """The lag of training responses (event, channel, lag) with most energy in the leading directions."""
+        if train.shape[2] == 1:
+            return torch.zeros(train.shape[1], dtype=torch.long, device=train.device)
+        targets = train.flatten(1)
+        energy = (self._leading.T @ targets).square().sum(0) / targets.square().sum(0).clamp_min(1e-12)
+        return energy.view(train.shape[1:]).argmax(1)
 
+    def choose(self, train: Tensor, fixed: float | None) -> Choice:
+        """Lower each target's penalty from the largest, for as long as its inner error clearly falls.
 
-def _screened(
-    split: Split, batches: Iterable[torch.Tensor], rivals: Sequence[str]
-) -> tuple[torch.Tensor, torch.Tensor, np.ndarray, np.ndarray]:
-    """Training and test responses (target, event) at the screened lags; and (screen, channel) targets and lags."""
-    screen, screens = None, len(split.features.levels) + len(rivals)
-    trains, tests, columns, lags, offset = [], [], [], [], 0
-    for batch in batches:
-        _, channels, count = batch.shape
-        responses = batch.flatten(1)
-        train = without(split.train_basis, responses[split.train])
-        if count > 1:
-            screen = screen or Screen(split, rivals)
-        best = screen.lags(train, count).cpu().numpy() if screen else np.zeros((screens, channels), int)
-        wanted, place = np.unique(best + count * np.arange(channels), return_inverse=True)
-        trains.append(train[:, wanted].T)
-        tests.append(without(split.test_basis, responses[:, wanted][split.test]).T)
-        columns.append(place + offset)
-        lags.append(best)
-        offset += len(wanted)
-    return torch.cat(trains), torch.cat(tests), np.hstack(columns), np.hstack(lags)
+        `train` is (event, target). The largest penalty depends on the features alone.
+        """
+        penalties = [fixed] if fixed else self.split.largest_penalty / _STEP ** np.arange(_PENALTIES)
+        chosen, errors = np.empty(train.shape[1]), np.full(train.shape[1], np.inf)
+        moving = np.arange(train.shape[1])
+        for penalty in penalties:
+            tried = self._inner_error(float(penalty), train[:, moving])
+            better = tried < errors[moving] * (1 - _MARGIN / max(len(train), 50))
+            moving = moving[better]
+            chosen[moving], errors[moving] = penalty, tried[better]
+            if not len(moving):
+                break
+        return Choice(chosen, 1 - errors / self._inner_error(None, train).clip(1e-12))
 
+    def held_out(self, train: Tensor, test: Tensor, penalties: np.ndarray) -> HeldOutSums:
+        """Sums (channel, lag) for responses (event, channel, lag) without the covariates, and a penalty a channel."""
+        sums = HeldOutSums(train.new_empty(train.shape[1:]), train.new_empty(train.shape[1:]))
+        for penalty in np.unique(penalties).tolist():
+            channels = slice(None) if (penalties == penalty).all() else np.flatnonzero(penalties == penalty)
+            operator = self._cached("operator", penalty, self._operator)
+            predicted = operator.weights @ train[:, channels].flatten(1)
+            observed = test[:, channels].flatten(1)
+            if operator.basis is not None:
+                observed = operator.basis.T @ observed
+            sums.product[channels] = (observed * predicted).sum(0).view(-1, train.shape[2])
+            sums.predicted[channels] = predicted.square().sum(0).view(-1, train.shape[2])
+        return sums
 
-def _joint_results(
-    lattice: Lattice, joint: Walk, reduced: Mapping[str, Walk], place: np.ndarray, lags: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Of a channel's candidate lags (`place` is candidate by channel), take the best by inner error."""
-    empty = lattice.empty[joint.targets]
-    channels = np.arange(place.shape[1])
+    def _inner_error(self, penalty: float | None, train: Tensor) -> np.ndarray:
+        return self._cached("error", penalty, lambda own: InnerError(self.split, own))(train).cpu().numpy()
 
-    def best(baseline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        candidate = ((baseline[:, 0] - joint.outcome[:, 0]) / empty[:, 0].clip(1e-12))[place].argmax(0)
-        return place[candidate, channels], lags[candidate, channels]
+    def _operator(self, penalty: float) -> _Operator:
+        split = self.split
+        if penalty * _WELL_CONDITIONED < split.largest_penalty:
+            split = self._precise_split()
+        basis, weights = split.operator(penalty)
+        device = self.split.train.device
+        return _Operator(None if basis is None else basis.float().to(device), weights.float().to(device))
 
-    gains, totals, gain_lags = [], [], []
-    for level, walk in reduced.items():
-        at, lag = best(walk.outcome)
-        present = np.isfinite(lattice.penalty(joint.point[at], level))
-        baselines = np.stack([walk.outcome[at, 3:], empty[at, 3:]], axis=1)
-        gains.append((baselines - joint.outcome[at, None, 3:]) * present[:, None, None])
-        totals.append(empty[at, 3:].sum(1))
-        gain_lags.append(np.where(present, lag, np.nan))
-    at, _ = best(empty)
-    return {
-        "gain": np.stack(gains, axis=1),
-        "gain_total": np.stack(totals, axis=1),
-        "gain_lag": np.stack(gain_lags, axis=1),
-        "joint_sums": np.column_stack([joint.outcome[at, 1:3], empty[at, 3:].sum(1)]),
-    }
+    def _cached(self, kind: str, penalty: float | None, make: Callable[[Any], Kept]) -> Kept:
+        kept = self._kept.pop((kind, penalty), None)
+        if kept is None:
+            try:
+                kept = make(penalty)
+            except torch.linalg.LinAlgError:
+                raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
+        while self._kept and kept.nbytes + sum(other.nbytes for other in self._kept.values()) > self._memory:
+            self._kept.popitem(last=False)  # the one longest unused
+        self._kept[kind, penalty] = kept
+        return kept
+
+    @cached_property
+    def _leading(self) -> Tensor:
+        """An orthonormal basis near the training features' leading principal components, by subspace iteration."""
+        features = self.split.divide(self.split.features.values)[0]
+        count = max(1, min(_DIRECTIONS, len(features) // (3 * self._competitors)))
+        if features.shape[1] <= count:
+            return torch.linalg.qr(features).Q
+        start = torch.randn(features.shape[1], count, generator=torch.Generator().manual_seed(0))
+        basis = torch.linalg.qr(features @ start.to(features)).Q
+        for _ in range(2):
+            basis = torch.linalg.qr(features @ torch.linalg.qr(features.T @ basis).Q).Q
+        return basis

@@ -1,12 +1,12 @@
-"""Ridge regression on one split of the events, with unpenalised covariates and a penalty for each level.
+"""Ridge regression on one split of the events, with unpenalised covariates.
 
-Every fit minimises `|y - C b - sum_l X_l w_l|^2 + sum_l penalty_l |w_l|^2` over the training rows.
-The covariates C are projected out of the training part and the test part separately. A fit works
-on the features' Gram matrix or on the events' kernel, whichever is smaller.
+Every fit minimises `|y - C b - X w|^2 + penalty |w|^2` over the training rows. The covariates C are projected
+out of the training part and the test part separately. A fit works on the features' Gram matrix or on the events'
+kernel, whichever is smaller.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -31,77 +31,74 @@ def orthonormal(columns: Tensor) -> Tensor:
     return left[:, values > 1e-6 * values[:1]]
 
 
-def without(basis: Tensor, values: Tensor) -> Tensor:
+def project_out(basis: Tensor, values: Tensor) -> Tensor:
+    """The residuals of `values` (event, column) from an orthonormal basis."""
     return torch.addmm(values, basis, basis.T @ values, alpha=-1)
-
-
-class Features:
-    """Levels' features (event, dim), with their kernels computed once for all splits."""
-
-    def __init__(self, levels: Mapping[str, Tensor]) -> None:
-        self.levels = levels = dict(levels)
-        self.kernel = cache(lambda level: levels[level] @ levels[level].T)
-
-
-class Split:
-    """`bases` are orthonormal bases of the covariates, on the `train` rows and on the `test` rows."""
-
-    def __init__(self, features: Features, bases: Sequence[Tensor], train: Tensor, test: Tensor) -> None:
-        like = next(iter(features.levels.values()))
-        self.features = features
-        self.train_basis, self.test_basis = (basis.to(like) for basis in bases)
-        self.train, self.test = train.to(like.device), test.to(like.device)
-        self._parts: dict[str, tuple[Tensor, Tensor]] = {}
-        self._kernels: dict[str, tuple[Tensor, Tensor]] = {}
-        self._grams: dict[tuple[str, str], Tensor] = {}
-
-    def parts(self, level: str) -> tuple[Tensor, Tensor]:
-        """A level's training and test rows, without the covariates."""
-        if level not in self._parts:
-            self._parts[level] = self.divide(self.features.levels[level])
-        return self._parts[level]
-
-    def divide(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        return without(self.train_basis, values[self.train]), without(self.test_basis, values[self.test])
-
-    def is_wide(self, *levels: str) -> bool:
-        return sum(self.features.levels[level].shape[1] for level in levels) > len(self.train)
-
-    def kernels(self, level: str) -> tuple[Tensor, Tensor]:
-        """`X_train X_train'` and `X_test X_train'`."""
-        if level not in self._kernels:
-            self._kernels[level] = self.divide(without(self.train_basis, self.features.kernel(level)[self.train]).T)
-        return self._kernels[level]
-
-    def gram(self, left: str, right: str) -> Tensor:
-        if left > right:
-            return self.gram(right, left).T
-        if (left, right) not in self._grams:
-            self._grams[left, right] = self.parts(left)[0].T @ self.parts(right)[0]
-        return self._grams[left, right]
-
-    def detection_penalty(self, level: str) -> float:
-        """The best penalty for an effect that is only just detectable.
-
-        If the weights are random with variance h, the best penalty is 1 / h, and the effect
-        stands about `h |X X'|_F` standard errors above noise. This takes four.
-        """
-        square = self.kernels(level)[0] if self.is_wide(level) else self.gram(level, level)
-        return max(float(torch.linalg.vector_norm(square, dim=1).norm()) / 4, 1.0)
-
-    def operator(self, level: str, penalty: float) -> tuple[Tensor | None, Tensor]:
-        """Orthonormal Q (test, rank), or None for the identity, and F (rank, train): the prediction is `Q F y`."""
-        if self.is_wide(level):
-            square, cross = self.kernels(level)
-            return None, torch.cholesky_solve(cross.T, ridge_factor(square.clone(), penalty)).T
-        train, test = self.parts(level)
-        basis, triangle = torch.linalg.qr(test)
-        return basis, torch.cholesky_solve(
-            triangle.T, ridge_factor(self.gram(level, level).clone(), penalty)
-        ).T @ train.T
 
 
 def ridge_factor(square: Tensor, ridge: float | Tensor) -> Tensor:
     """The Cholesky factor of `square + diag(ridge)`, overwriting `square`."""
     square.diagonal().add_(ridge)
     return torch.linalg.cholesky(square)
+
+
+def detection_penalty(square: Tensor) -> float:
+    """The best penalty for an effect that is only just detectable, from a Gram matrix or a kernel.
+
+    If the weights are random with variance h, the best penalty is 1 / h, and the effect
+    stands about `h |X X'|_F` standard errors above noise. This takes four.
+    """
+    return float(torch.linalg.vector_norm(square, dim=1).norm()) / 4
+
+
+class Features:
+    """One level's `values` (event, dim), with their kernel computed once for all splits."""
+
+    def __init__(self, values: Tensor) -> None:
+        self.values = values
+
+    @cached_property
+    def kernel(self) -> Tensor:
+        return self.values @ self.values.T
+
+
+class Split:
+    """`bases` are orthonormal bases of the covariates, on the `train` rows and on the `test` rows."""
+
+    def __init__(self, features: Features, bases: Sequence[Tensor], train: Tensor, test: Tensor) -> None:
+        self.features = features
+        self.train_basis, self.test_basis = (basis.to(features.values) for basis in bases)
+        self.train, self.test = train.to(features.values.device), test.to(features.values.device)
+        self.is_wide = features.values.shape[1] > len(train)
+
+    def divide(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The training and test rows of (event, column), without the covariates."""
+        return project_out(self.train_basis, values[self.train]), project_out(self.test_basis, values[self.test])
+
+    @cached_property
+    def parts(self) -> tuple[Tensor, Tensor]:
+        """`X_train` and `X_test`."""
+        return self.divide(self.features.values)
+
+    @cached_property
+    def kernels(self) -> tuple[Tensor, Tensor]:
+        """`X_train X_train'` and `X_test X_train'`."""
+        return self.divide(project_out(self.train_basis, self.features.kernel[self.train]).T)
+
+    @cached_property
+    def gram(self) -> Tensor:
+        return self.parts[0].T @ self.parts[0]
+
+    @cached_property
+    def largest_penalty(self) -> float:
+        return max(detection_penalty(self.kernels[0] if self.is_wide else self.gram), 1.0)
+
+    def operator(self, penalty: float) -> tuple[Tensor | None, Tensor]:
+        """Orthonormal Q (test, rank), or None for the identity, and F (rank, train): the prediction is `Q F y`."""
+        if self.is_wide:
+            square, cross = self.kernels
+            return None, torch.cholesky_solve(cross.T, ridge_factor(square.clone(), penalty)).T
+        train, test = self.parts
+        basis, triangle = torch.linalg.qr(test)
+        solved = torch.cholesky_solve(triangle.T, ridge_factor(self.gram.clone(), penalty))
+        return basis, solved.T @ train.T

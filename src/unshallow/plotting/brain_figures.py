@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unshallow.analysis.conclusions import has_effect
+from unshallow.analysis.levels import own_activity_tested
 from unshallow.analysis.paper_tests import selected_for_regions
 from unshallow.plotting.model_figures import Tables
 from unshallow.plotting.style import WIDE, Colours, heatmap, legend, nothing, panels, stars
@@ -204,13 +205,17 @@ def _intervals(axes: Axes, table: pd.DataFrame, names: Sequence[str], colours: C
 
 def held_out_curves(tables: Tables, colours: Colours) -> Figure:
     table, timed = tables["held_out_curves"], "latencies" in tables
+    label = "Held-out r"
+    if "curve" in table and (table.curve != "r").any():  # r and shares of variance cannot share an axis
+        table, label = table[table.curve != "r"], "Unique share of variance"
     if table.lag.nunique() == 1:
         figure, (axes,) = panels(width=4, height=2)
         _intervals(axes, table, ["estimate", "low", "high"], colours)
-        axes.set_xlabel("Held-out r")
+        axes.set_xlabel(label)
         return figure
     figure, both = panels(1 + timed, height=2.8, width_ratios=[2.6, 1][: 1 + timed])
     _curves(both[0], table, "estimate", colours)
+    both[0].set_ylabel(label)
     if timed:
         peaks = tables["latencies"].query("measure == 'peak' and minus == ''")
         _intervals(
@@ -224,7 +229,7 @@ def held_out_curves(tables: Tables, colours: Colours) -> Figure:
 
 
 def unique_gain(tables: Tables, colours: Colours) -> Figure:
-    table = tables["levels"].dropna(subset="gain")
+    table = tables["levels"][own_activity_tested(tables["levels"]).to_numpy()]
     figure, (counts, gains) = panels(2, height=0.9 + 0.35 * len(table), sharey=True)
     shades = [colours[level] for level in table.level]
     counts.barh(range(len(table)), table.responsive, color=shades, alpha=0.3)
@@ -236,7 +241,7 @@ def unique_gain(tables: Tables, colours: Colours) -> Figure:
     _intervals(gains, table, ["gain", "gain_low", "gain_high"], colours)
     counts.locator_params(axis="x", integer=True)
     gains.axvline(0, color="#999999", lw=0.6)
-    gains.set_xlabel("Mean unique gain in held-out R²")
+    gains.set_xlabel("Mean unique share of variance")
     gains.locator_params(axis="x", nbins=5)
     return figure
 

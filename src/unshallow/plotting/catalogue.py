@@ -36,14 +36,14 @@ PLOTS = [
         "people",
         lambda tables: "gain" in tables.get("levels", ()),
         brain.unique_gain,
-        f"What each level adds to the others in a joint model. The mean is over all channels, with {_BANDS}",
+        f"The share of variance that each level adds to the others. The mean is over all channels, with {_BANDS}",
     ),
     Plot(
         "held_out_curves",
         "people",
         "held_out_curves",
         brain.held_out_curves,
-        f"Each fold's r on the tenth of channels that its training part ranks highest, with {_BANDS}",
+        f"Each level's curve in each fold, on the channels that the other folds choose, with {_BANDS}",
     ),
     Plot("controls", "people", "controls", brain.controls, "The real result beside each control."),
     Plot(

@@ -4,52 +4,98 @@ from collections.abc import Iterator
 
 import xarray as xr
 
+from unshallow.encoding.matched_lags import BRIEF, LASTING, has_time_course
 from unshallow.encoding.significance import bonferroni_z
 from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
 
+_CONTROLS = {
+    "random_weights": "One control was the same model with random weights.",
+    "shifted_text": "One control moved the features half a story along the words.",
+}
+
 
 def methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
     assert facts.encoding
-    encoding, paper = facts.settings.encoding, facts.settings.protocol == "paper"
     levels = tables["levels"].iloc[0]
     yield (
-        f"We analysed {levels.channels:,} {'simulated ' * facts.simulated}channels from {levels.people} "
-        f"participant(s) in {facts.encoding.runs} run(s)."
+        f"We analysed {_counted(levels.channels, 'simulated ' * facts.simulated + 'channel')} from "
+        f"{_counted(levels.people, 'participant')} in {_counted(facts.encoding.runs, 'run')}."
     )
+    if "mean" in tables:
+        yield "The mean of the participants' standardised responses was analysed as a family of its own."
     yield facts.encoding.description.sentence
-    covariates = [*encoding.covariates, *facts.encoding.description.covariates]
+    yield _ridge(facts)
+    covariates = ", ".join([*facts.settings.encoding.covariates, *facts.encoding.description.covariates])
+    covariates = covariates or "no covariates"
+    if facts.settings.protocol == "paper":
+        yield (
+            f"Every model also held {covariates}, whose own R² was subtracted. A channel was responsive if its peak's "
+            f"Fisher z against {result.surrogates} row shuffles with refits exceeded "
+            f"{bonferroni_z(levels.channels):.2f}."
+        )
+    else:
+        yield (
+            f"An intercept for each run, with {covariates}, was projected out of the training and test parts "
+            "separately."
+        )
+        yield from _calibrated_tests(tables, result)
+    if "controls" in tables:
+        yield from (sentence for name, sentence in _CONTROLS.items() if name in set(tables["controls"].control))
+    yield from facts.encoding.control_notes
+    if "real_lead_p" in tables.get("controls", ()):
+        yield "The real z scores were compared with each control's by a jackknife t test over tenths of the story."
+    if "latencies" in tables:
+        yield "Latencies are from each fold's curve, on channels that were chosen from the other folds."
+    yield "Intervals are from 1,000 resamples of participants and then channels, widened as t intervals."
+    yield facts.encoding.anatomy
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _ridge(facts: Facts) -> str:
+    assert facts.encoding
+    encoding = facts.settings.encoding
     folds = f"with a gap of {facts.encoding.gap:g} {facts.encoding.gap_unit}"
     if facts.encoding.by_sentence:
         folds = "of whole sentences"
     reduced = f", reduced to {encoding.components} principal components," if encoding.components else ""
-    chosen = (
-        "for each target by 5 resamples of 32-event chunks" if paper else "for each channel inside the training part"
+    penalty = "chosen for each channel inside the training part"
+    if encoding.penalty:
+        penalty = f"fixed at {encoding.penalty:g}"
+    elif facts.settings.protocol == "paper":
+        penalty = "chosen for each target by 5 resamples of 32-event chunks"
+    return (
+        f"Ridge regression (Hoerl & Kennard, 1970) predicted the responses from standardised features{reduced} in 5 "
+        f"contiguous folds {folds}; the penalty was {penalty}."
     )
-    penalty = f"fixed at {encoding.penalty:g}" if encoding.penalty else f"chosen {chosen}"
+
+
+def _calibrated_tests(tables: Tables, result: xr.Dataset) -> Iterator[str]:
+    if has_time_course(result.lag.values):
+        yield (
+            "For the tests alone, epochs were whitened and matched to Gaussian responses with standard deviations of "
+            f"{1000 * BRIEF:.0f} and {1000 * LASTING:.0f} ms, and the peak over lags was taken."
+        )
+    elif tables["channels"]["type"].isin(["voxel", "region"]).all():
+        yield "For the tests alone, each series was whitened by its own autoregressive model of order 2."
     yield (
-        f"Ridge regression predicted the responses from standardised features{reduced} in 5 contiguous folds {folds}; "
-        f"the penalty was {penalty}."
+        "Each channel was tested by the ridge model's score statistic, a sum over pairs of events in different blocks "
+        f"that needs no split, against {result.surrogates:,} sign flips (Winkler et al., 2014) of {result.blocks} "
+        "blocks. Findings are family-wise at 0.05 within each level, by the step-down maximum statistic (Westfall & "
+        "Young, 1993); the tables also give false discovery rates (Benjamini & Hochberg, 1995)."
     )
-    named = ", ".join(covariates) or "no covariates"
-    if paper:
-        yield (
-            f"Every model also held {named}, whose own R² was subtracted. A channel was responsive if its peak's "
-            "Fisher z against "
-            f"{result.surrogates} row shuffles with refits exceeded {bonferroni_z(levels.channels):.2f}."
-        )
-    else:
-        yield (
-            f"An intercept for each run, with {named}, was projected out of the training and test parts separately. "
-            "Each channel's peak r was tested against "
-            f"{result.surrogates:,} sign flips of {result.blocks} blocks, with step-down family-wise control at 0.05 "
-            "within each level."
-        )
     if "unique" in result:
         yield (
-            "A level's unique gain was the held-out R² of a banded ridge model of all levels less that of the model "
-            "without it, at a lag and "
-            "penalties chosen in the training part, and was tested by flipping the signs of the blocks' gains."
+            "What each level adds to the others was tested and corrected in the same way, after a kernel of the other "
+            "levels and of the neighbouring words was removed from its features, and the other levels' held-out "
+            "predictions from the responses. Word identity and frequency were held against every level that depends "
+            "on context."
         )
-    yield from facts.encoding.control_notes
-    yield f"Intervals are from 1,000 resamples of participants and then channels. {facts.encoding.anatomy}"
+    if "across_people" in tables:
+        yield (
+            "Across people, z scores were limited to 2.5 and summed, and clusters over lags and neighbouring channels "
+            "(Maris & Oostenveld, 2007) were tested against the same sign flips."
+        )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import pandas as pd
 
 from unshallow.analysis.conclusions import has_effect
+from unshallow.analysis.levels import own_activity_tested
+from unshallow.encoding.significance import ALPHA
+from unshallow.errors import listing
+from unshallow.features.space import FULL
 from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
 from unshallow.report.wording import by_level
@@ -25,57 +28,89 @@ def notices(facts: Facts, tables: Tables) -> Iterator[str]:
 def findings(facts: Facts, tables: Tables) -> Iterator[str]:
     if "levels" not in tables:
         return
-    for name, own in tables["mean"].groupby("control", sort=False) if "mean" in tables else ():
-        yield f"{_under(str(name))} the participants' mean, of {own.channels.iloc[0]:,} channels: {_counts(own)}."
-    for row in tables["levels"].itertuples():
-        yield _level_finding(row, tables)
+    if "mean" in tables:
+        yield from _mean_findings(tables["mean"])
+    tested = own_activity_tested(tables["levels"])
+    for level, row in tables["levels"].set_index("level").iterrows():
+        yield _level_finding(str(level), row, tested[level], tables)
+    if "across_people" in tables:
+        yield from _findings_across_people(tables["across_people"])
     if "latencies" in tables:
         yield from _latency_findings(tables)
-    for row in tables["shallow_share"].dropna().itertuples() if "shallow_share" in tables else ():
-        yield (
-            f"Together, {row.levels} reach {row.estimate:.0%} ({row.low:.0%} to {row.high:.0%}) of the full "
-            f"embedding's held-out R², on the {row.channels:,} channels that it predicts."
-        )
-    for name, own in tables["controls"].groupby("control", sort=False) if "controls" in tables else ():
-        if name != "real":
-            yield f"{_under(str(name))} individuals: {_counts(own)}."
+    if "shallow_share" in tables:
+        yield from _share_findings(tables["shallow_share"])
+    if "controls" in tables:
+        for name, own in tables["controls"].query("control != 'real'").groupby("control", sort=False):
+            yield f"Under the control {_quoted(name)}, in individuals: {_counts(own)}."
     if "ceiling" not in tables["channels"]:
         yield "Noise ceiling: none. It needs a story heard twice, or channels that people share."
 
 
-def _under(control: str) -> str:
-    return "In" if control == "real" else f"Under the control “{control.replace('_', ' ')}”, in"
+def _quoted(control: object) -> str:
+    return f"“{str(control).replace('_', ' ')}”"
+
+
+def _subject(level: str) -> str:
+    return "The full embedding" if level == FULL else level[:1].upper() + level[1:]
 
 
 def _counts(levels: pd.DataFrame) -> str:
     indexed = levels.set_index("level")
     responsive = f"responsive for {by_level(indexed.responsive.to_dict())}"
-    if "gain" not in levels:
+    if "unique" not in levels:
         return responsive
-    return f"{responsive}; with a unique gain for {by_level(indexed.unique[indexed.gain.notna()].to_dict())}"
+    unique = indexed["unique"][own_activity_tested(levels)]
+    return f"{responsive}; with a unique gain for {by_level(unique.to_dict())}"
 
 
-def _level_finding(row: Any, tables: Tables) -> str:
-    def among(count: int, people: int) -> str:
-        return (
-            f"{count:,} of {row.channels:,} channels, in {people} of {row.people} "
-            f"{'person' if row.people == 1 else 'people'}"
-        )
+def _mean_findings(means: pd.DataFrame) -> Iterator[str]:
+    for name, own in means.groupby("control", sort=False):
+        where = "In" if name == "real" else f"Under the control {_quoted(name)}, in"
+        sentence = f"{where} the participants' mean, of {own.channels.iloc[0]:,} channels: {_counts(own)}."
+        if name != "real" and "real_lead_p" in own:
+            better = own.level[own.real_lead_p <= ALPHA]
+            sentence += f" The real features do better for {listing(better) if len(better) else 'no level'}."
+        yield sentence
 
-    name = "The full embedding" if row.level == "full" else row.level[:1].upper() + row.level[1:]
-    tested = pd.notna(getattr(row, "gain", None))
-    if tested and row.unique:
-        found = (
-            f"{name} explains activity of its own, beyond the other levels, in {among(row.unique, row.unique_people)}."
-        )
-        return found + _leading_regions(row.level, tables)
+
+def _level_finding(level: str, row: pd.Series, tested: bool, tables: Tables) -> str:
+    def among(finding: str) -> str:
+        everyone = f"{row.people} {'person' if row.people == 1 else 'people'}"
+        where = f"{row[finding]:,} of {row.channels:,} channels, in {row[f'{finding}_people']} of {everyone}"
+        if "measures" not in tables:
+            return where
+        own = tables["measures"][(tables["measures"].level == level) & (tables["measures"][finding] > 0)]
+        return f"{where} ({listing(own.measure)})"
+
+    name = _subject(level)
+    # Responses that are given for each word may be reading times, which are no activity.
+    explained = "variance" if (tables["channels"]["type"] == "measure").any() else "activity"
+    beaten, unbeaten = _controls_of(level, tables)
+    doubt = f", but is not shown to do better than the control {unbeaten}. Do not read it as a finding about {level}."
+    support = f" It does better than the control {beaten}." if beaten else ""
+    if tested and row["unique"]:
+        if unbeaten:
+            return f"{name} adds to the other levels in {among('unique')}{doubt}"
+        found = f"{name} explains {explained} of its own, beyond the other levels, in {among('unique')}."
+        return found + support + _leading_regions(level, tables)
     if not row.responsive:
         return f"{name} predicts no channel of any one person beyond chance."
-    caveat = (
-        " In none does it add to the other levels, so this is no evidence of activity of its own." if tested else ""
-    )
-    caveat = caveat or ("" if row.level == "full" else " Whether it adds to other levels was not tested.")
-    return f"{name} predicts {among(row.responsive, row.responsive_people)}.{caveat}"
+    found = f"{name} predicts {among('responsive')}"
+    if tested:
+        return f"{found}. In none does it add to the other levels, so this is no evidence of {explained} of its own."
+    if unbeaten:
+        return found + doubt
+    return f"{found}.{support}" + ("" if level == FULL else " Whether it adds to other levels was not tested.")
+
+
+def _controls_of(level: str, tables: Tables) -> tuple[str, str]:
+    """The controls that the real level does better than, and the others, each with its p."""
+    if "real_lead_p" not in tables.get("controls", ()):
+        return "", ""
+    own = tables["controls"][tables["controls"].level == level].dropna(subset="real_lead_p")
+    named = pd.Series([f"{_quoted(row.control)} (p = {row.real_lead_p:.2g})" for row in own.itertuples()], own.index)
+    beaten = own.real_lead_p <= ALPHA
+    return " and ".join(named[beaten]), " or ".join(named[~beaten])
 
 
 def _leading_regions(level: str, tables: Tables) -> str:
@@ -83,35 +118,67 @@ def _leading_regions(level: str, tables: Tables) -> str:
         return ""
     own = tables["regions"][(tables["regions"].level == level) & (tables["regions"]["unique"] > 0)]
     areas = [
-        f"{a.area} ({a.unique}, in {a.unique_people} of the {a.people} recorded there)"
-        for a in own.nlargest(3, "unique").itertuples()
+        f"{area.area} ({area.unique}, in {area.unique_people} of the {area.people} recorded there)"
+        for area in own.nlargest(3, "unique").itertuples()
     ]
     return f" Leading regions: {', '.join(areas)}." if areas else ""
 
 
-def _latency_findings(tables: Tables) -> Iterator[str]:
-    def span(row: Any, sign: int = 1) -> str:
-        low, high = sorted([sign * 1000 * row.low, sign * 1000 * row.high])
-        return f"{sign * 1000 * row.estimate:.0f} ms ({low:.0f} to {high:.0f})"
+def _findings_across_people(table: pd.DataFrame) -> Iterator[str]:
+    """A level's own activity where that was tested, and else its responsiveness."""
+    for level, own in table.groupby("level", sort=False):
+        unique = own[own.test == "unique"]
+        places = unique if len(unique) else own
+        found = places[places.p_fwer <= ALPHA].sort_values("z", ascending=False)
+        name = _subject(str(level))
+        if len(found):
+            claim = "adds to the other levels" if len(unique) else "predicts the responses"
+            yield (
+                f"Across people: {name} {claim} in clusters that reach {len(found):,} of {len(places):,} shared "
+                f"channels or regions, most clearly {listing(found.place[:3])} "
+                f"(corrected p = {found.p_fwer.min():.2g})."
+            )
+    if not (table.p_fwer <= ALPHA).any():
+        yield "Across people, no level shows in any shared channel or region."
 
-    shown = [level for level, effect in has_effect(tables["levels"]).items() if effect and level != "full"]
-    peaks = tables["latencies"].query("measure == 'peak'").dropna().set_index(["level", "minus"])
-    if timed := [level for level in shown if (level, "") in peaks.index]:
-        yield (
-            "Peaks, from word onset, with 95% intervals: "
-            + "; ".join(f"{level} {span(peaks.loc[level, ''])}" for level in timed)
-            + "."
-        )
+
+def _share_findings(shares: pd.DataFrame) -> Iterator[str]:
+    for _, row in shares.iterrows():
+        where = f"on the {row.channels:,} {'channel' if row.channels == 1 else 'channels'} that it predicts"
+        if pd.notna(row.get("measure")) and row.measure:
+            where += f" ({row.measure})"
+        if pd.notna(row.estimate):
+            interval = f" ({row.low:.0%} to {min(row.high, 1):.0%})" if pd.notna(row.low) else ""
+            share = f"{row.estimate:.0%}{interval}"
+            yield f"Together, {row.levels} reach {share} of the full embedding's held-out R², {where}."
+        elif row.get("shallow_r2", 0) > max(row.get("full_r2", 0), 0):
+            yield f"Together, {row.levels} predict at least as well as the full embedding, {where}."
+
+
+def _milliseconds(row: pd.Series, sign: int = 1) -> str:
+    estimate = f"{sign * 1000 * row.estimate:.0f} ms"
+    if pd.isna(row.low):
+        return f"{estimate} (too few channels for an interval)"
+    low, high = sorted([sign * 1000 * row.low, sign * 1000 * row.high])
+    return f"{estimate} ({low:.0f} to {high:.0f})"
+
+
+def _latency_findings(tables: Tables) -> Iterator[str]:
+    shown = [level for level, effect in has_effect(tables["levels"]).items() if effect and level != FULL]
+    table = tables["latencies"].query("measure == 'peak'").dropna(subset="estimate")
+    peaks = {(row.level, row.minus): row for _, row in table.iterrows()}
+    timed = [level for level in shown if (level, "") in peaks]
+    if timed:
+        each = "; ".join(f"{level} {_milliseconds(peaks[level, ''])}" for level in timed)
+        yield f"Peaks, from word onset, with 95% intervals: {each}."
     steps = []
     for lower, upper in pairwise(timed):
-        if (upper, lower) in peaks.index:
-            row = peaks.loc[upper, lower]
-            if row.low > 0 or row.high < 0:
-                steps.append(
-                    f"{upper} peaks {span(row, 1 if row.low > 0 else -1)} {'after' if row.low > 0 else 'before'} "
-                    f"{lower}"
-                )
-            else:
-                steps.append(f"the data cannot order {lower} and {upper}")
+        row = peaks[upper, lower]
+        if row.low > 0:
+            steps.append(f"{upper} peaks {_milliseconds(row)} after {lower}")
+        elif row.high < 0:
+            steps.append(f"{upper} peaks {_milliseconds(row, -1)} before {lower}")
+        else:
+            steps.append(f"the data cannot order {lower} and {upper}")
     if steps:
         yield f"In order: {'; '.join(steps)}."

@@ -41,6 +41,7 @@ _TABLES = {
         "levels": "Levels",
         "latencies": "Latencies (s) and their differences",
         "regions": "Channels and people in each region",
+        "measures": "Each measure",
         "controls": "Controls",
         "mean": "The participants' mean",
     },

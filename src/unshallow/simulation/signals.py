@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter, oaconvolve
-from scipy.stats import zscore
 
 from unshallow.io.bids import PODCAST_HIGH_GAMMA
 from unshallow.io.writing import replacing, write_table
 from unshallow.recordings.signals import SIMULATED
+from unshallow.simulation import responses
 
 RATE = 512
-_BUMP_SECONDS = 0.05
+DRIVERS = ("onsets", "frequency", "identity", "sound")
 # Near these MNI places, in either hemisphere, for the levels from shallow to deep.
 _SITES = [
     {"STG": (64, -18, 4)},
@@ -25,70 +24,84 @@ _SITES = [
 
 
 def invented_electrodes(participants: int, channels: int, seed: int) -> pd.DataFrame:
-    """Random places on the lateral surface of a template brain."""
+    """Random places on the lateral surface of a template brain, with enough of them at each level's sites."""
     from nilearn.datasets import load_fsaverage
 
     surface = np.vstack([part.coordinates for part in load_fsaverage()["pial"].parts.values()])
     outer = surface[np.linalg.norm((surface - [0, -18, 12]) / [68, 88, 62], axis=1) > 0.92]
-    places = np.random.default_rng(seed).choice(outer, participants * channels, replace=False).round(1)
+    rng, total = np.random.default_rng(seed), participants * channels
+    chosen: list[int] = []
+    for centre in (centre for sites in _SITES for centre in sites.values()):
+        count = min(_per_level(total, len(_SITES)), total // 5)
+        chosen.extend(rng.choice(_distances(outer, centre).argsort()[: 10 * count], count, replace=False))
+    chosen.extend(rng.choice(np.setdiff1d(range(len(outer)), chosen), total - len(chosen), replace=False))
+    places = outer[rng.permutation(chosen)].round(1)
     names = [
         (f"sub-{person + 1:02}", f"E{channel + 1}") for person in range(participants) for channel in range(channels)
     ]
     return pd.DataFrame(names, columns=["participant", "channel"]).assign(**dict(zip("xyz", places.T, strict=True)))
 
 
-def plant(electrodes: pd.DataFrame, levels: Sequence[str], seed: int) -> pd.DataFrame:
-    """Give each level the electrodes nearest its sites and a later lag than the level below.
+def _per_level(electrodes: int, levels: int) -> int:
+    return min(max(6, electrodes // 20), max(1, electrodes // (2 * levels)))
 
-    A tenth of the others answer word onsets alone.
+
+def _distances(places: np.ndarray, site: tuple[int, int, int]) -> np.ndarray:
+    """From the site in the same hemisphere."""
+    return np.linalg.norm(np.column_stack([np.abs(places[:, 0]), places[:, 1:]]) - site, axis=1)
+
+
+def plant(electrodes: pd.DataFrame, levels: Sequence[str], seed: int) -> pd.DataFrame:
+    """Give each level the electrodes nearest its sites, and a later peak than the level below.
+
+    A quarter of the others each get one `driver` that is no level: word onsets, frequency, identity or sound.
     """
-    plan = electrodes.assign(level="", lag=np.nan, site="")
-    places = np.column_stack([plan.x.abs(), plan.y, plan.z])
-    count = min(max(6, len(plan) // 20), max(1, len(plan) // (2 * len(levels))))
+    plan = electrodes.assign(level="", lag=np.nan, site="", driver="")
+    places, count = plan[["x", "y", "z"]].to_numpy(float), _per_level(len(plan), len(levels))
     for number, level in enumerate(levels):
         sites = _SITES[number % len(_SITES)]
         for site, centre in sites.items():
-            distance = pd.Series(np.linalg.norm(places - centre, axis=1), plan.index)[plan.level == ""]
+            distance = pd.Series(_distances(places, centre), plan.index)[plan.level == ""]
             chosen = distance.nsmallest(max(1, count // len(sites))).index
-            plan.loc[chosen, ["level", "lag", "site"]] = level, (2 + 4 * number) / 32, site
-    others = plan[plan.level == ""]
-    return plan.assign(onsets=plan.index.isin(others.sample(frac=0.1, random_state=seed).index) | (plan.level != ""))
+            plan.loc[chosen, ["level", "lag", "site"]] = level, (6 + 4 * number) / 32, site
+    driven = plan[plan.level == ""].sample(frac=0.25, random_state=seed).index
+    plan.loc[driven, "driver"] = np.resize(DRIVERS, len(driven))
+    return plan
 
 
 def simulate_signals(
     plan: pd.DataFrame,
     embeddings: Mapping[str, np.ndarray],
-    onsets: np.ndarray,
+    words: pd.DataFrame,
     samples: int,
     strength: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """(channel, sample) for one participant: fast, slow and shared noise, with the plan's responses on top."""
-    inside = np.isfinite(onsets) & (onsets >= 0) & (onsets < samples / RATE - 1)
+    """(channel, sample) for one participant: fast, slow and shared noise, with the plan's responses on top.
 
-    def evoked(amplitudes: np.ndarray, lag: float, width: float) -> np.ndarray:
-        impulses = np.bincount(np.rint((onsets[inside] + lag) * RATE).astype(int), amplitudes[inside], samples)[
-            :samples
-        ]
-        return oaconvolve(impulses, np.exp(-0.5 * (np.arange(-RATE // 2, RATE // 2 + 1) / RATE / width) ** 2), "same")
+    Each word's response lasts several hundred milliseconds, and so overlaps the next words'.
+    """
+    onsets, times = words.onset.to_numpy(), responses.response_times(RATE)
+    gains_of = {
+        "frequency": lambda: responses.frequency_gains(words.word),
+        "identity": lambda: responses.identity_gains(words.word, rng),
+        "sound": lambda: responses.read_out(responses.invented_sound(words.word, rng), rng),
+    }
 
-    def slow(seconds: float) -> np.ndarray:
-        knots = lfilter([1], [1, -np.exp(-1 / 16 / seconds)], rng.standard_normal(samples * 16 // RATE + 2))
-        return np.interp(np.arange(samples), np.arange(len(knots)) * RATE / 16, zscore(knots))
+    def evoked(gains: np.ndarray, peak: float) -> np.ndarray:
+        return responses.evoked(onsets, gains, responses.one_phase(times, peak), RATE, samples)
 
-    shared = slow(1.0)
+    shared = responses.slow_noise(1.0, RATE, samples, rng)
     signals = np.empty((len(plan), samples), np.float32)
     for row, channel in zip(signals, plan.itertuples(), strict=True):
-        row[:] = 3 * rng.standard_normal(samples, np.float32) + 0.5 * slow(3.0) + rng.uniform(0.2, 0.6) * shared
-        if channel.onsets:
-            row += evoked(np.ones(len(onsets)), rng.uniform(0.1, 0.3), 0.12)
+        row[:] = 3 * rng.standard_normal(samples, np.float32)
+        row += 0.5 * responses.slow_noise(3.0, RATE, samples, rng) + rng.uniform(0.2, 0.6) * shared
+        if channel.level or channel.driver:
+            row += evoked(np.ones(len(onsets)), rng.uniform(0.1, 0.3))
         if channel.level:
-            values = embeddings[channel.level]
-            row += strength * evoked(
-                zscore(values @ (rng.standard_normal(values.shape[1]) / values.std(0).clip(1e-9))),
-                channel.lag,
-                _BUMP_SECONDS,
-            )
+            row += strength * evoked(responses.read_out(embeddings[channel.level], rng), channel.lag)
+        elif channel.driver in gains_of:
+            row += strength * evoked(gains_of[channel.driver](), rng.uniform(0.2, 0.45))
     signals += 20
     return np.multiply(signals, 1e-6, out=signals)  # volts, as an envelope
 

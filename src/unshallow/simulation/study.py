@@ -27,7 +27,15 @@ from unshallow.study.pipeline import required_hierarchy
 from unshallow.study.study import read_study
 
 _MARK = "SIMULATED"
-_OUTPUTS = (_MARK, "truth.tsv", "onsets_only.tsv", "study.toml", bids.PODCAST_HIGH_GAMMA, "sub-*/ieeg/sub-*")
+_OUTPUTS = (
+    _MARK,
+    "truth.tsv",
+    "onsets_only.tsv",
+    "other_drivers.tsv",
+    "study.toml",
+    bids.PODCAST_HIGH_GAMMA,
+    "sub-*/ieeg/sub-*",
+)
 
 
 def simulate(
@@ -60,23 +68,25 @@ def simulate(
     provenance = {"simulation": {"study": str(path.absolute()), "seed": settings.seed, "strength": strength}}
     with naming_disk_faults(), locked(out), publishing(destination, provenance) as staging:
         with locked(settings.output), executing(settings) as executor:
-            layers = required_hierarchy(study, executor).layers
-            (labelled,) = embed_stories(study, executor, layers).values()
-        embeddings = {level: labelled.sel(level=level).values for level in layers}
+            hierarchy = required_hierarchy(study, executor)
+            (labelled,) = embed_stories(study, executor, hierarchy.layers, hierarchy.contrasts).values()
+        embeddings = {level: labelled.sel(level=level).values for level in hierarchy.layers}
         plan = simulation.plant(electrodes, list(embeddings), settings.seed)
         (staging / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
         # The Podcast recordings last exactly half an hour, which cuts off the last words' epochs.
         seconds = 1800 if source.name == Path(bids.PODCAST_WORDS).name else words.onset.max() + 5
-        generator, onsets = np.random.default_rng(settings.seed), words.onset.to_numpy()
+        generator = np.random.default_rng(settings.seed)
         with tracking("Simulating recordings", len(plan)) as advance:
             for _, own in plan.groupby("participant"):
                 signals = simulation.simulate_signals(
-                    own, embeddings, onsets, int(seconds * simulation.RATE), strength, generator
+                    own, embeddings, words, int(seconds * simulation.RATE), strength, generator
                 )
                 simulation.write_participant(staging, own, signals)
                 advance(len(own))
         write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], staging / "truth.tsv")
-        write_table(plan[plan.onsets & (plan.level == "")][["participant", "channel"]], staging / "onsets_only.tsv")
+        write_table(plan[plan.driver == "onsets"][["participant", "channel"]], staging / "onsets_only.tsv")
+        others = plan[~plan.driver.isin(["", "onsets"])]
+        write_table(others[["participant", "channel", "driver"]], staging / "other_drivers.tsv")
         if with_study:
             (staging / "study.toml").write_text(_study_text(settings, folder, source), encoding="utf-8")
     return out

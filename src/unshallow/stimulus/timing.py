@@ -17,17 +17,22 @@ def onset_bins(lags: np.ndarray, words: int) -> np.ndarray:
     return start + width * np.arange(np.ceil((stop - start) / width - 1e-9) + 2)
 
 
-def onset_counts(at: np.ndarray, onsets: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(moment, bin): the onsets near `at + centre`, each shared between its two nearest bins.
+def onset_counts(
+    at: np.ndarray, onsets: np.ndarray, centres: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """(moment, bin): the onsets near `at + centre`, or their weights, each shared between its two nearest bins.
 
     Whole counts would miss where in its bin an onset falls. Embeddings predict that, often enough
     to raise the false-positive rate on channels that answer only onsets.
     """
-    width, ordered = centres[1] - centres[0], np.sort(onsets) - onsets.min()
+    order = np.argsort(onsets, kind="stable")
+    width, ordered = centres[1] - centres[0], onsets[order] - onsets.min()
+    weights = np.ones(len(onsets)) if weights is None else weights[order]
     times = (at - onsets.min())[:, None] + np.concatenate([centres[:1] - width, centres, centres[-1:] + width])
     earlier = np.searchsorted(ordered, times)
     # A triangle is the second difference of a ramp, and ramps add up through running sums.
-    ramps = earlier * times - np.concatenate([[0], np.cumsum(ordered)])[earlier]
+    totals, moments = np.append(0, np.cumsum(weights)), np.append(0, np.cumsum(weights * ordered))
+    ramps = totals[earlier] * times - moments[earlier]
     return (np.diff(ramps, 2, axis=1) / width).round(4)
 
 

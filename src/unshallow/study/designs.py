@@ -24,7 +24,8 @@ def presentations_of(person: Participant, sources: Sequence[FeatureSource], exec
         timeline = run.recording.timeline
         if len(person.members) > 1:
             timeline = timeline.without_confounds()
-        spaces = [_loaded(space, executor) for source in sources for space in source.spaces(run.recording)]
+        recording = replace(run.recording, events=run.events)  # the participants' mean may have fewer
+        spaces = [_loaded(space, executor) for source in sources for space in source.spaces(recording)]
         presentations.append(Presentation(timeline, run.events, spaces))
     return presentations
 

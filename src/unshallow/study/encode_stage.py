@@ -8,7 +8,6 @@ import xarray as xr
 
 from unshallow.analysis.anatomy import locate_channels
 from unshallow.analysis.summary import brain_tables
-from unshallow.encoding import limits
 from unshallow.encoding.groups import ChannelGroup
 from unshallow.encoding.rounds import run_rounds
 from unshallow.engine.executor import Executor
@@ -24,6 +23,7 @@ from unshallow.study.variants import Variant
 
 BRAIN_TABLES = (
     *("channels", "levels", "regions", "controls", "mean", "held_out_curves", "latencies", "shallow_share"),
+    *("across_people", "measures"),
     *("peak_by_level", "adjacent_levels", "peak_by_participant", "time_courses", "top_channels", "dominant"),
     *("region_groups", "visual_cortex", "all_regions", "overlap", "lateralisation"),
     *("dropped_words", "dropped_channels"),
@@ -87,7 +87,7 @@ def encode_family(study: Study, executor: Executor, people: Sequence[Participant
         groups.setdefault(key, own).batches.extend(person.batches(size))
         members.setdefault(key, []).append(person)
 
-    dataset = run_rounds(list(groups.values()), study.protocol, study.options, executor, limits.NOMINAL_MEMORY)
+    dataset = run_rounds(list(groups.values()), study.protocol, study.options, executor)
     as_encoded = pd.concat([person.channels for group in members.values() for person in group])
     dataset = dataset.assign_coords(
         channel=_labels(as_encoded),
