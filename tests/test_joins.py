@@ -99,6 +99,13 @@ def test_without_keys_the_words_are_checked(tmp_path, table, name):
         read(write(tmp_path, **{table: values[::-1]}))
 
 
+def test_without_keys_or_words_shared_labels_are_checked(tmp_path):
+    data = TIMES.assign(sent_id=TEXT.sent_id + 1)
+    np.testing.assert_allclose(responses(read(write(tmp_path, data=data))), TIMES)
+    with pytest.raises(us.UnshallowError, match="sent_id is not that of the word"):
+        read(write(tmp_path, data=data.sample(frac=1, random_state=0)))
+
+
 def test_bare_rows_beside_sorted_words_have_two_readings(tmp_path):
     tables = {"words": TEXT[::-1], "data": TEXT.join(TIMES)}
     with pytest.raises(us.UnshallowError, match=r"own\.csv names no words.*keys = \[\]"):

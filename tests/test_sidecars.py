@@ -126,6 +126,19 @@ def test_who_is_who(pattern, files, people, tmp_path):
         assert ([run.participant for run in found.runs], problems.messages) == (people, [])
 
 
+@pytest.mark.parametrize("names", [("ann/story.npy", "bo/story.npy"), ("sub-ab_cd_x.npy", "sub-ab_ef_x.npy")])
+def test_files_listed_apart_are_not_merged_into_one_person(names, tmp_path):
+    entry = '[[recordings]]\nkind = "per-word"\nwords = "w.csv"\ndata = "{}"\nfeatures = {{a = "a.npy"}}\n'
+    write(
+        tmp_path,
+        dict.fromkeys(names, "") | {"w.csv": "word\n" + "a\n" * 300, "study.toml": "".join(map(entry.format, names))},
+    )
+    for name in (*names, "a.npy"):
+        np.save(tmp_path / name, np.random.default_rng(0).normal(size=300))
+    with pytest.raises(us.UnshallowError, match="Set `participant` for each"):
+        check(tmp_path / "study.toml")
+
+
 @settings(max_examples=10)
 @given(st.permutations(range(4)), st.permutations(range(5)))
 def test_electrodes_are_joined_by_name_in_any_order_case_and_unit(tmp_path, rows, columns):
@@ -182,6 +195,8 @@ def test_a_cropped_derivative_reads_the_raw_sets_events_on_the_right_clock(tmp_p
     lines = "\n".join(check(tmp_path / "study.toml"))
     assert "399 events × 2 channels × 8 lags; 1 words dropped (epoch in a span marked bad)" in lines
     assert "moved by 10 s" in lines
+    source = tmp_path / "sub-1/eeg/sub-1_task-a_eeg.fif"
+    np.testing.assert_allclose(describe(open_raw(source).crop(4), source, 32).bad_spans, [[96, 96.3]])
     raw.export(path.with_suffix(".edf"))
     with pytest.raises(us.UnshallowError, match="does not say what was cut"):
         channels_of(path.with_suffix(".edf"))

@@ -50,7 +50,9 @@ def sentence_table():
 
 
 @pytest.mark.parametrize("column", ["type", "trial_type"])
-@pytest.mark.parametrize("kinds", [("stop word", "content"), ("word", "target_word"), ("sentence", "jabberwocky")])
+@pytest.mark.parametrize(
+    "kinds", [("stop word", "content"), ("word", "target_word"), ("sentence", "jabberwocky"), ("question", "response")]
+)
 @pytest.mark.parametrize("word", ["word", "value"])
 def test_a_kind_of_word_is_still_a_word(read, column, kinds, word):
     table = pd.DataFrame(TIMED, columns=[word, "onset", "offset"]).assign(**{column: kinds})
@@ -158,6 +160,16 @@ def test_ordinary_formats(read, name, content):
     assert triples(read(content, name)) == TIMED
 
 
+def test_two_versions_of_a_tier_are_not_two_speakers(read):
+    tiers = {
+        name: {"entries": [[a + shift, b, w] for w, a, b in TIMED]}
+        for name, shift in (("words", 0), ("fixed words", 0.02))
+    }
+    with pytest.raises(us.UnshallowError, match="hold the same words"):
+        read({"tiers": tiers}, "a.json")
+    assert triples(read({"tiers": tiers}, "a.json", tier="words")) == TIMED
+
+
 def test_a_file_without_a_header_can_be_given_its_columns(read):
     words = read("Zorb,,,\nBees,bees,0.5,0.9\nhum,hum,1,1.5\n")
     assert (words.word.tolist(), words.onset.isna().tolist()) == (["Zorb", "Bees", "hum"], [True, False, False])
@@ -171,6 +183,21 @@ def test_punctuation_is_taken_from_the_running_text(read, key):
     found = read({key: 'Wait, "well-known" bees\ndon\'t hum ?', "words": words}, "a.json")
     assert found.word.tolist() == ["Wait,", '"well-', 'known"', "bees", "don't", "hum ?"]
     assert read({key: "Something else.", "words": words}, "a.json").word.tolist() == listed
+
+
+def test_punctuation_is_taken_from_wherever_else_the_file_holds_it(read):
+    items = [
+        {"type": "pronunciation", "alternatives": [{"content": w}], "start_time": a, "end_time": b} for w, a, b in TIMED
+    ]
+    items.append({"type": "punctuation", "alternatives": [{"content": "!"}]})
+    segments = [{"text": text, "words": [entry]} for text, entry in zip(["Bees", "hum!"], entries(), strict=True)]
+    table = pd.DataFrame(entries()).assign(punctuation=["", "!"])
+    for content, name in (
+        ({"results": {"items": items}}, "a.json"),
+        ({"segments": segments}, "a.json"),
+        (table, "a.csv"),
+    ):
+        assert triples(read(content, name)) == [TIMED[0], ("hum!", 1, 1.5)]
 
 
 def test_an_exact_name_settles_two_columns_that_are_alike(read):
@@ -239,6 +266,10 @@ def test_other_signs_that_rows_are_out_of_order(read):
         read(table[["word", "rt"]].sort_values("word", key=lambda words: words.str.lower()), timed=False)
     with pytest.raises(us.UnshallowError, match="by 'column 1'"):
         read(table[["word", "rt"]].sample(frac=1, random_state=0).to_csv(), timed=False)
+    german = table[["sent_id", "position", "word"]].set_axis(["Satz", "Stelle", "word"], axis=1)
+    assert len(read(german.assign(time=table.rt[::-1].to_numpy()), timed=False).time) == len(table)
+    with pytest.raises(us.UnshallowError, match="by 'Stelle'"):
+        read(german.sample(frac=1, random_state=0), timed=False)
     with pytest.raises(us.UnshallowError, match="does not give each word a place"):
         read(table, timed=False, order=["sent_id"])
     twice = pd.concat([table, table[:5]]).drop(columns="sent_id")

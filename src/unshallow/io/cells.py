@@ -12,7 +12,7 @@ import pandas as pd
 from unshallow.errors import UnshallowError, blaming, listing, refuse_past
 from unshallow.io.text import MAX_TEXT_BYTES, read_text, suffix_of
 
-MAX_LINES = 2_000_000
+MAX_LINES = 1_000_000
 MAX_CELLS = 50_000_000
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)

@@ -137,14 +137,18 @@ def numbers(column: pd.Series, path: object, place: str = "line") -> np.ndarray:
 
     values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True)
     unusual = ~np.isfinite(values)
+    has_commas = False
     if unusual.any():
         text = cells[unusual].fillna("").map(str).str.strip().str.lower()
         rewritten = text.replace(_TRUTH).str.replace("−", "-").str.replace(",", ".")
+        has_commas = text.str.contains(",").any()
         values[unusual] = pd.to_numeric(rewritten, errors="coerce")
         wrong = ~np.isfinite(values)
         wrong[unusual] &= ~text.isin(MISSING).to_numpy()
         refuse(wrong, "is not a number")
-    if unusual.any() or (values % 1 == 0).any():
+    known = values[np.isfinite(values)]
+    three_decimals = (known % 1 == 0).any() and np.allclose(known, known.round(3), rtol=0, atol=1e-9)
+    if has_commas or three_decimals:
         refuse(*_two_readings(cells.map(str), values))
     return values[codes]
 

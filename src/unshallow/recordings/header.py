@@ -33,7 +33,7 @@ class Header:
 
     @property
     def used(self) -> list[str]:
-        return self.channels.channel[self.channels.left_out == ""].tolist()
+        return self.channels["channel"].to_numpy()[self.channels["left_out"].to_numpy() == ""].tolist()
 
 
 def channel_frame(names: list[str], kind: str | list[str], path: Path, samples: float) -> pd.DataFrame:

@@ -106,13 +106,17 @@ def unknown_crop(events: Path) -> UnshallowError:
 
 
 def _seconds_cropped(raw: Any, path: Path, events: Path, account: Account) -> float:
-    """How much later a derivative begins than the raw recording whose `events` it inherits. NaN if that is unknown."""
-    if "derivatives" not in set(path.parts) - set(events.parts):
+    """How much later `raw` begins than the file that `events` belong to. NaN if that is unknown.
+
+    It may have been cropped in memory, or be a derivative that inherits the raw set's events.
+    """
+    inherited = "derivatives" in set(path.parts) - set(events.parts)
+    if not inherited and not raw.first_time:
         return 0.0
-    sources = bids.recordings_beside(events)
+    sources = bids.recordings_beside(events) if inherited else [path]
     source = open_raw(sources[0]) if sources else None
     cropped = raw.first_time - (source.first_time if source else 0.0)
-    if source and path.suffix != ".fif":  # only FIF keeps the number of its first sample
+    if source and inherited and path.suffix != ".fif":  # only FIF keeps the number of its first sample
         cropped = 0.0 if abs(source.times[-1] - raw.times[-1]) < 1 else np.nan
     if cropped > 0:
         account.note(f"its times are moved by {cropped:g} s, which were cut from the start of {path.name}")

@@ -39,8 +39,14 @@ def join_to_words(table: pd.DataFrame, words: Words, account: Account, values: C
     if rows is None and words.options.keys is None:
         keys = _shared_labels(table, words, [word, *values])
         rows = _by_shared_labels(table, words, keys)
+        account.leave_out_columns(
+            keys * (rows is not None), "labels that the word table has too; `keys` can name others"
+        )
     if rows is None:
-        keys, rows = [], _by_position(table, words, word, account)
+        rows = _by_position(table, words, word, account)
+        if not word:
+            _require_same_labels(table, words, rows, keys, account)
+        keys = []
     elif word:
         _require_same_words(table[word], words, rows, _MOST_RESPELT, account)
     account.note(f"joined to the words by {listing(keys) or 'position'}" + ", and checked against them" * bool(word))
@@ -140,6 +146,23 @@ def _by_position(table: pd.DataFrame, words: Words, word: str | None, account: A
             f"file's order or in the text's. If they are in the text's, set keys = []. Otherwise: {_KEYS_ADVICE}"
         )
     return readings[0]
+
+
+def _require_same_labels(
+    table: pd.DataFrame, words: Words, rows: np.ndarray, names: Sequence[str], account: Account
+) -> None:
+    """Without words to check, shared labels must agree. Numbers may count from 0 or from 1, or be rounded."""
+    both = (rows != ABSENT) & (words.file_rows >= 0)
+    for name in names:
+        theirs = labels(table[name]).to_numpy()[rows[both]]
+        ours = labels(words.source[first_of([name], words.source.columns)]).to_numpy()[both]
+        shifts = pd.to_numeric(theirs, errors="coerce") - pd.to_numeric(ours, errors="coerce")
+        agree = (theirs == ours) | (np.abs(shifts - shifts[0]) < 0.02)
+        if agree.mean() < 0.9:
+            raise UnshallowError(
+                f"{account.at(table.index[rows[both][agree.argmin()]])}: {name} is not that of the word in this place. "
+                f"If the rows are in the text's order, set keys = []. Otherwise: {_KEYS_ADVICE}"
+            )
 
 
 def _respelt(theirs: pd.Series, words: Words, rows: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from unshallow.errors import UnshallowError, listing, refuse_past
 from unshallow.io.accounts import Account
-from unshallow.io.tables import RowFilter, key_index, labels, named_column, numbers, select_rows, sort_rows
+from unshallow.io.tables import RowFilter, key_index, labels, named_column, numbers, plain, select_rows, sort_rows
 from unshallow.io.text import suffix_of
 from unshallow.stimulus.reading import non_words, sentence_texts, text_order, times
 from unshallow.stimulus.reading.options import USUAL_NAMES, WordOptions
 from unshallow.stimulus.reading.textgrids import read_textgrid
-from unshallow.stimulus.reading.transcripts import read_transcript
+from unshallow.stimulus.reading.transcripts import RUNNING_TEXT, read_transcript
 from unshallow.stimulus.reading.word_tables import read_word_table
 
 MAX_WORDS = 500_000
@@ -117,11 +117,11 @@ def read_words(
 
 def load_words(path: Path, options: WordOptions) -> Words:
     """Read the file's format into a table of strings, keep the rows that are words, sort them and check them."""
-    account, text = Account(), ""
+    account = Account()
     if suffix_of(path) == ".textgrid":
         whole = read_textgrid(path, options.tier, account)
     elif suffix_of(path) in (".json", ".jsonl"):
-        whole, text = read_transcript(path, options, account)
+        whole = read_transcript(path, options, account)
     else:
         whole = read_word_table(path, options, account)
     source = select_rows(whole, options.rows, account)
@@ -130,8 +130,10 @@ def load_words(path: Path, options: WordOptions) -> Words:
     refuse_past(MAX_WORDS, len(source), f"{path}: words")
     roles = _roles(source, options, account)
     table = _with_roles(source, roles, options, account)
-    if text:
-        table["word"] = sentence_texts.punctuate(table.word, pd.Series(text, table.index, object), account)
+    if RUNNING_TEXT in table:
+        table["word"] = sentence_texts.punctuate(table.word, source[RUNNING_TEXT], account)
+        del table[RUNNING_TEXT]
+    table["word"] = sentence_texts.with_marks(table.word, source, account)
     if options.timed:
         table = _checked_by_times(table, source, roles, options, account)
     else:
@@ -148,6 +150,8 @@ def _roles(source: pd.DataFrame, options: WordOptions, account: Account) -> Role
         raise UnshallowError(
             f"{account.file} has no column 'word'; it has {listing(source.columns, 12)}. Name one in `columns`."
         )
+    if not options.timed and found["onset"] and plain(found["onset"]) == "time":
+        del found["onset"]  # a reading time
     return {role: name for role, name in found.items() if name}
 
 
@@ -180,13 +184,14 @@ def _with_roles(source: pd.DataFrame, roles: Roles, options: WordOptions, accoun
     others = {role: roles[role] for role in ("syllables", "duration") if role in roles}
     if options.timed:
         others.pop("duration", None)
-    taken = [roles.get(role) for role in ("word", "onset", "offset")] + [roles.get("duration")] * options.timed
+    taken = [roles.get(role) for role in (("word", *clock) if options.timed else ("word",))]
     others |= {name: name for name in source if name not in (*taken, *columns, *others)}
     for name, own in others.items():
         columns[name] = source[own]
         with suppress(UnshallowError):
             columns[name] = numbers(source[own], account.file)
-    if unusual := [f"{role} from {name!r}" for role, name in roles.items() if role in columns and name != role]:
+    read = columns.keys() - (() if options.timed else ("onset", "offset"))
+    if unusual := [f"{role} from {name!r}" for role, name in roles.items() if role in read and name != role]:
         account.note("columns: " + ", ".join(unusual))
     return pd.DataFrame(columns, source.index)
 

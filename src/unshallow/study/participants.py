@@ -13,6 +13,7 @@ from unshallow.engine.executor import Executor
 from unshallow.engine.store import Record
 from unshallow.engine.tasks import Machine, Shared, Task
 from unshallow.errors import UnshallowError, listing
+from unshallow.features.source import cleaned_signal
 from unshallow.recordings.gaps import SPIKE, Gaps, event_groups, find_spikes
 from unshallow.recordings.recording import Recording, Sampler
 from unshallow.stimulus.clocks import StimulusClock
@@ -98,7 +99,7 @@ class Participant:
 
 def prepare_participants(study: Study, executor: Executor) -> tuple[list[Participant], pd.DataFrame]:
     """Read the recordings. Returns those who have a usable channel, and the channels that are left out."""
-    tasks = {run: run.signal_task(study.digests) for run in study.recordings}
+    tasks = {run: cleaned_signal(run, study.feature_sources, study.digests) for run in study.recordings}
     records = dict(zip(tasks, executor.results(list(tasks.values())), strict=True))
     screens = [Task(screen_signal, signal=task, channels=len(run.header.used)) for run, task in tasks.items()]
     suspects = dict(zip(tasks, executor.results(screens), strict=True))

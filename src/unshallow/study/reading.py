@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from unshallow.errors import Problems, UnshallowError
-from unshallow.io.bids import bare
+from unshallow.errors import Problems, UnshallowError, listing
+from unshallow.io.bids import bare, unclear_labels
 from unshallow.recordings.epochs import clock_mismatch, far_outside
 from unshallow.recordings.recording import Coverage, Recording, recording_class
 from unshallow.recordings.run_files import RunFiles
@@ -98,17 +98,18 @@ def _identity(run: Recording) -> tuple[object, ...]:
 
 
 def check_people_apart(recordings: Sequence[Recording]) -> None:
-    """Files of one name in different folders, with the same words, are more likely two people than one."""
-    seen: dict[tuple[str, str, Story], Path] = {}
+    """Refuse files with the same words whose names give one participant, but may well be two people's."""
+    heard: dict[tuple[str, Story], set[Path]] = defaultdict(set)
     for run in recordings:
-        files = run.files
-        earlier = seen.setdefault((run.participant, files.data.name, run.story), files.data)
-        named_by_file = not files.settings.participant and files.data.name.startswith(run.participant)
-        if earlier != files.data and named_by_file and not re.search(r"\d", run.participant):
-            raise UnshallowError(
-                f"{earlier} and {files.data} would both be of a participant {run.participant!r}. "
-                "Set `participant` for each."
-            )
+        if not run.files.settings.participant:
+            heard[run.participant, run.story].add(run.files.data)
+    for (person, _), paths in heard.items():
+        # As `anna/story.edf` and `ben/story.edf` are both of "story".
+        namesakes = sorted(
+            path for path in paths if path.name.partition(".")[0] == person and not re.search(r"\d", person)
+        )
+        if doubtful := (namesakes if len(namesakes) > 1 else unclear_labels(sorted(paths))):
+            raise UnshallowError(f"{listing(doubtful)} would all be of {person!r}. Set `participant` for each.")
 
 
 def check_clocks(recordings: Sequence[Recording], problems: Problems) -> None:

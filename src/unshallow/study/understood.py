@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -28,8 +29,8 @@ def understood(study: Study) -> Iterator[str]:
     for story in study.stories:
         yield from _story(story)
     folder = _common_folder(study)
-    for run in study.recordings:
-        yield from _run(run, study.simulated, folder)
+    for _, runs in groupby(study.recordings, lambda run: (run.participant, run.files.data, run.files.words)):
+        yield from _runs(list(runs), study.simulated, folder)
     accounts = _worth_showing(study)
     if accounts:
         yield "How the files were read:"
@@ -68,21 +69,28 @@ def _story(story: Story) -> Iterator[str]:
         yield f"  {end}: {' '.join(shown)}"
 
 
-def _run(run: Recording, simulated: bool, folder: Path) -> Iterator[str]:
+def _runs(runs: Sequence[Recording], simulated: bool, folder: Path) -> Iterator[str]:
+    """One person's runs from one file. Only a table of responses has more than one, with one for each story."""
+    run = runs[0]
     files, channels = run.files, run.header.channels
-    dropped = Counter(run.word_faults[run.word_faults != ""])
-    shape = f"{len(run.events):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
+    dropped = Counter(why for own in runs for why in own.word_faults[own.word_faults != ""])
+    shape = (
+        f"{sum(len(own.events) for own in runs):,} events × {len(run.header.used):,} channels × {len(run.lags)} lags"
+    )
     shape += "".join(f"; {count} words dropped ({why})" for why, count in dropped.items())
     yield f"{run.participant}, {files.data.name}{' (simulated)' * simulated}: {shape}"
     beside = [path for path in files.paths() if path != files.data and files.data not in path.parents]
-    yield f"  story {run.story.name}; with {listing((_shown(path, folder) for path in beside), 20)}"
+    stories = listing(own.story.name for own in runs)
+    yield f"  story {stories}; with {listing((_shown(path, folder) for path in beside), 20)}"
     placed = channels.x[channels.left_out == ""].notna().sum()
     yield f"  channels: {listing(run.header.used)}" + f"; {placed:,} with positions" * bool(placed)
     for reason, own in channels[channels.left_out != ""].groupby("left_out", sort=False):
         yield f"  channels left out: {len(own):,}, {reason} ({listing(own.channel)})"
-    if gaps := run.missing():
-        names = run.header.used
-        yield f"  without a response: {listing(f'{len(words):,} words of {names[row]}' for row, words in gaps.items())}"
+    gaps: Counter[str] = Counter()
+    for own in runs:
+        gaps.update({own.header.used[row]: len(words) for row, words in own.missing().items()})
+    if gaps:
+        yield f"  without a response: {listing(f'{count:,} words of {name}' for name, count in gaps.items())}"
 
 
 def _common_folder(study: Study) -> Path:

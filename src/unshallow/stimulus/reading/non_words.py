@@ -14,13 +14,15 @@ from unshallow.stimulus.reading.options import USUAL_NAMES, WORD_NAMES, WordOpti
 
 MAX_WORD_LENGTH = 200
 _KIND_COLUMNS = ("trial_type", "kind", "type", "event_type", "tier")
-_OTHER_EVENTS = re.compile(
-    r"(sound|phoneme|phone|syllable|fixation|trigger|response|button|silence|pause|spacing|audio_event)s?"
-    r"(_(onset|offset|start|end|press|cross))?|bad_.*"
-)
+_EVENT = r"(?:{})s?(_(onset|offset|start|end|press|cross))?"
+_NEVER_WORDS = re.compile(_EVENT.format("phoneme|syllable|fixation|spacing|audio_event") + "|bad_.*")
+# These may also be kinds of words, as a question's `response` is.
+_MOSTLY_NOT_WORDS = re.compile(_EVENT.format("sound|phone|trigger|response|button|silence|pause"))
+_WORD_KINDS = ("word", "words", "word_onset")
+_SEVERAL_WORDS = r"\w\W* \W*\w"
 _SPANS = re.compile(r"(sentence|utterance|phrase|segment|chunk|question)s?")
 _MARK = re.compile(
-    r"sp|sil|spn|silence_|sentence_(start|end)|!?sent[_-](start|end)|!sil|#|<(?!unk>).*>|\[(?!unk\]).*\]|\{.*\}",
+    r"sp|sil|spn|silence_|sentence_(start|end)|!?sent[_-](start|end)|!sil|#( .*)?|<(?!unk>).*>|\[(?!unk\]).*\]|\{.*\}",
     re.IGNORECASE,
 )
 _PIECE = re.compile(rf"[{UNSPACED}]{{1,3}}|\S*\w\S*")  # roughly a word
@@ -41,12 +43,7 @@ def word_rows(table: pd.DataFrame, word: str, options: WordOptions, account: Acc
     chosen = [plain(name) for name in (word, *options.rows)]
     kinds = [name for name in table if plain(name) in _KIND_COLUMNS and plain(name) not in chosen]
     for name in kinds:
-        for kind in table[name].unique():
-            if _OTHER_EVENTS.fullmatch(plain(kind)):
-                table = account.leave_out(table, table[name] == kind, f"{name} is {kind}")
-            elif _SPANS.fullmatch(plain(kind)):  # which may instead be the condition of single words
-                several = (table[name] == kind) & table[word].str.contains(r"\w\W* \W*\w")
-                table = account.leave_out(table, several, f"a whole {kind.lower()}")
+        table = _without_other_events(table, name, word, account)
     marks = is_mark(table[word])
     table = account.leave_out(table, marks, f"a mark such as {listing(table[word][marks].unique()[:3])}")
     if table.empty:
@@ -58,12 +55,28 @@ def word_rows(table: pd.DataFrame, word: str, options: WordOptions, account: Acc
     return table
 
 
+def _without_other_events(table: pd.DataFrame, name: str, word: str, account: Account) -> pd.DataFrame:
+    """`name` is a column that says what kind of event each row is."""
+    kinds = table[name].unique()
+    marks_words = any(plain(kind) in _WORD_KINDS for kind in kinds)
+    for kind in kinds:
+        own = table[name] == kind
+        if _MOSTLY_NOT_WORDS.fullmatch(plain(kind)):
+            unwanted = own & (marks_words or not table[word][own].str.isalpha().any())
+        elif _SPANS.fullmatch(plain(kind)):  # which may instead be the condition of single words
+            unwanted = own & table[word].str.contains(_SEVERAL_WORDS)
+        else:
+            unwanted = own & bool(_NEVER_WORDS.fullmatch(plain(kind)))
+        table = account.leave_out(table, unwanted, f"{name} is {kind}")
+    return table
+
+
 def _refuse_unknown_events(table: pd.DataFrame, name: str, account: Account) -> None:
     """A column such as `value` holds something for every event, be it a word or not."""
     kinds = table[name].unique()
     words = [kind for kind in kinds if "word" in kind.lower()]
     others = [kind for kind in kinds if kind not in words]
-    if others and any(plain(kind) in ("word", "words", "word_onset") for kind in words):
+    if others and any(plain(kind) in _WORD_KINDS for kind in words):
         raise UnshallowError(
             f"{account.at(table[name].isin(others).idxmax())}: beside {listing(words)}, {name} has "
             f"{listing(map(repr, others))}, which may or may not be words. Set `rows` to the kinds that are, as in "
@@ -81,7 +94,7 @@ def _require_single_words(words: pd.Series, named: bool, account: Account) -> No
         )
     lengths = words.str.len()
     refuse_past(MAX_WORD_LENGTH, lengths.max(), f"{account.at(lengths.idxmax())}: characters in one word")
-    several = [word for word in counts.index if re.search(r"\w\W* \W*\w", word)]
+    several = [word for word in counts.index if re.search(_SEVERAL_WORDS, word)]
     account.count(counts[several].sum(), f"rows of several words, such as {listing(several[:1])!r}, read as one")
     if counts[counts.index.str.match(r"[Ġ▁]|##\w")].sum() > len(words) / 50:
         raise UnshallowError(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from unshallow.errors import UnshallowError
 from unshallow.io.accounts import Account
+from unshallow.io.tables import first_of
 from unshallow.io.text import spelling
 
 
@@ -40,6 +41,19 @@ def punctuate(words: pd.Series, texts: pd.Series, account: Account) -> pd.Series
     written = [word for _, own in stretches for word in as_written(own.tolist(), texts[own.index[0]]) or own.tolist()]
     account.count((words != written).sum(), "words given the case or punctuation of the file's running text")
     return pd.Series(written, words.index, object)
+
+
+def with_marks(words: pd.Series, source: pd.DataFrame, account: Account) -> pd.Series:
+    """The words with the punctuation that a table keeps in columns of its own, as Rev's transcripts do."""
+    written = words
+    for names, side in ((["prepunctuation"], "before"), (["punctuation", "punct", "punc"], "after")):
+        if name := first_of(names, source.columns):
+            marks = source[name].where(source[name].str.fullmatch(r"[^\w\s]+").astype(bool), "")
+            absent = [mark not in word for word, mark in zip(words, marks, strict=True)]
+            marks = marks.where(absent, "")
+            written = marks + written if side == "before" else written + marks
+    account.count((words != written).sum(), "words given their punctuation from another column")
+    return written
 
 
 def complete_sentences(

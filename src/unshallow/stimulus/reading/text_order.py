@@ -11,7 +11,7 @@ from unshallow.io.accounts import Account
 from unshallow.io.tables import labels, numbers, plain
 
 _POSITION = re.compile(
-    r"zone|position|ianum|ia_id|context_length|sentpos"
+    r"zone|position|pos|idx|ianum|ia_id|context_length|sentpos"
     r"|(word|w)_?(pos|position|idx|index|id|nr|no|num|number|order)(_(in|within)_\w+)?"
 )
 _ADVICE = (
@@ -37,14 +37,11 @@ def _whole_numbers(column: pd.Series) -> np.ndarray | None:
 
 def check_text_order(table: pd.DataFrame, word: str, onset: str | None, account: Account) -> None:
     """Refuse rows that a column shows to be out of order, or that are in the order of the alphabet."""
-    counters = word_numbers(table)
-    if not counters:  # any column that counts 1 to n, as the index of a shuffled table does
-        others = {name: _whole_numbers(table[name]) for name in table if table[name].is_unique}
-        counters = {name: own for name, own in others.items() if own is not None and np.ptp(own) == len(own) - 1}
-    in_order = {name: _counts_on(values) for name, values in counters.items()}
-    for name, fine in in_order.items():
-        if len(table) > 2 and not fine:
-            steps = np.diff(counters[name])
+    for name, values in (word_numbers(table) or _unnamed_counters(table.drop(columns=word))).items():
+        steps = np.diff(values)
+        # Gaps and each sentence's new start are allowed, so most steps must go a little forward.
+        counts_on = (steps == 1).sum() >= len(steps) / 2 or (steps > 0).sum() >= 0.75 * len(steps)
+        if len(table) > 2 and steps.any() and not counts_on:
             line = table.index[1 + np.argmax(steps != 1)]
             raise UnshallowError(f"{account.at(line)} onwards: by {name!r}, the rows are not in text order. {_ADVICE}")
     if onset and len(table) > 10 and (pd.to_numeric(table[onset], errors="coerce").diff() < 0).mean() > 0.35:
@@ -55,10 +52,19 @@ def check_text_order(table: pd.DataFrame, word: str, onset: str | None, account:
         raise UnshallowError(f"{account.file}: the words are in alphabetical order. {_ADVICE}")
 
 
-def _counts_on(values: np.ndarray) -> bool:
-    """Most steps go a little forward. Gaps and each sentence's new start are allowed."""
-    steps = np.diff(values)
-    return bool((steps == 1).sum() >= len(steps) / 2 or (steps > 0).sum() >= 0.75 * len(steps))
+def _unnamed_counters(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The columns that count without a gap or a repeat, through the table or within each label of another column."""
+    groupings = [np.zeros(len(table), int), *(pd.factorize(table[name])[0] for name in table)]
+    groupings = [groups for groups in groupings if 3 * (groups.max() + 1) <= len(table)]
+    found = {}
+    for name in table:
+        if (values := _whole_numbers(table[name])) is None:
+            continue
+        for groups in groupings:
+            order = np.lexsort((values, groups))
+            if (np.diff(values[order])[np.diff(groups[order]) == 0] == 1).all():
+                found[name] = values
+    return found
 
 
 def check_sentences_whole(words: pd.DataFrame, account: Account) -> None:

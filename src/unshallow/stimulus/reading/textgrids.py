@@ -4,9 +4,11 @@ Praat reads all three as one stream of numbers and quoted texts, and skips every
 """
 
 import json
+import math
 import re
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +16,7 @@ import pandas as pd
 from unshallow.errors import UnshallowError, blaming, listing, refuse_past
 from unshallow.io.accounts import Account
 from unshallow.io.cells import MAX_LINES
-from unshallow.io.text import read_bytes
+from unshallow.io.text import read_bytes, spelling
 
 _TOKEN = re.compile(
     r"""
@@ -42,7 +44,7 @@ class Tier:
 def read_textgrid(path: Path, wanted: str | None, account: Account) -> pd.DataFrame:
     """`word`, `onset` and `offset` for each interval of the tier `wanted`, or else of the tiers of words."""
     content = read_bytes(path)
-    refuse_past(4 * MAX_LINES, content.count(b"\n"), f"{path}: lines")
+    refuse_past(10 * MAX_LINES, content.count(b"\n"), f"{path}: lines")
     with blaming(path):
         text = content.decode(json.detect_encoding(content))  # Praat writes UTF-16 unless all is ASCII
     if not text.strip():
@@ -67,7 +69,9 @@ def word_intervals(tiers: list[Tier], wanted: str | None, path: Path, account: A
         names = listing((repr(tier.name) for tier in tiers), 12)
         raise UnshallowError(f"{path} has no tier named {wanted or 'words'!r}. Set `tier` to one of: {names}.")
     rows = [interval for tier in chosen for interval in tier.intervals]
-    rows = sorted(rows) if len(chosen) > 1 else rows
+    if len(chosen) > 1:
+        rows.sort()
+        _refuse_two_versions(chosen, rows, path)
     account.file, account.rows, account.place = str(path), len(rows), "interval"
     if len(tiers) > 1:
         account.note(f"of {len(tiers)} tiers, {listing(repr(tier.name) for tier in chosen)} was read")
@@ -76,6 +80,15 @@ def word_intervals(tiers: list[Tier], wanted: str | None, path: Path, account: A
     account.count(sum(map(float.__gt__, ends, starts)), "intervals that overlap the next")
     table = pd.DataFrame(rows, range(1, len(rows) + 1), ["onset", "offset", "word"], object)
     return table.assign(word=table.word.map(lambda text: " ".join(text.split())))
+
+
+def _refuse_two_versions(tiers: list[Tier], merged: list[Interval], path: Path) -> None:
+    """Tiers of speakers have different words. Two versions of one tier have the same, at nearly the same times."""
+    spoken = [interval for interval in merged if spelling(interval[2])]
+    doubled = sum(a != b and b[0] < a[1] and spelling(a[2]) == spelling(b[2]) for a, b in pairwise(spoken))
+    if doubled > min(sum(bool(text.strip()) for _, _, text in tier.intervals) or math.inf for tier in tiers) / 4:
+        names = listing(repr(tier.name) for tier in tiers)
+        raise UnshallowError(f"{path}: the tiers {names} hold the same words. Set `tier` to one of them.")
 
 
 def _token(found: re.Match[str]) -> str | float:

@@ -16,12 +16,13 @@ from unshallow.stimulus.reading.textgrids import Tier, word_intervals
 # The keys under which each program keeps its words, or the parts that hold them. The finest come first.
 _CONTAINERS = (
     *("words", "word_segments", "chunks", "segments", "transcription"),
-    *("result", "results", "channels", "alternatives"),
+    *("result", "results", "channels", "items", "alternatives"),
 )
+RUNNING_TEXT = "running text"
 
 
-def read_transcript(path: Path, options: WordOptions, account: Account) -> tuple[pd.DataFrame, str]:
-    """The words' entries as a table of strings, and the whole text if the file holds that too."""
+def read_transcript(path: Path, options: WordOptions, account: Account) -> pd.DataFrame:
+    """The words' entries as a table of strings. `RUNNING_TEXT` has the text that each is part of, if the file does."""
     text = read_text(path)
     refuse_past(MAX_LINES * 4, text.count("{"), f"{path}: objects")
     if suffix_of(path) == ".jsonl":
@@ -31,8 +32,8 @@ def read_transcript(path: Path, options: WordOptions, account: Account) -> tuple
     top: dict[str, Any] = content if isinstance(content, dict) else {}
     try:
         if "tiers" in top:
-            return word_intervals(_tiers(top["tiers"]), options.tier, path, account), ""
-        entries = [_flat(entry) for entry in _entries(content)]
+            return word_intervals(_tiers(top["tiers"]), options.tier, path, account)
+        entries = [_flat(entry) for entry in _entries(content, "")]
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise UnshallowError(f"{path}: expected a list of words ({type(error).__name__}: {error}).") from None
     table = pd.DataFrame(entries, range(1, len(entries) + 1), dtype=object).fillna("")
@@ -48,8 +49,9 @@ def read_transcript(path: Path, options: WordOptions, account: Account) -> tuple
         table = _joined_pieces(table, account)
     if len(_channels(top)) > 1:
         table = table.sort_values("start", key=pd.to_numeric, kind="stable")
-    whole = top.get("transcript") or top.get("text")
-    return table.map(str.strip), whole if isinstance(whole, str) else ""
+    if {"type", "word"} <= set(table):
+        table = _joined_punctuation(table, account)
+    return table.map(str.strip)
 
 
 def _tiers(tiers: Any) -> list[Tier]:
@@ -62,17 +64,21 @@ def _tiers(tiers: Any) -> list[Tier]:
     ]
 
 
-def _entries(node: Any) -> Iterator[dict[str, Any]]:
-    """The innermost objects, in order."""
+def _entries(node: Any, text: str) -> Iterator[dict[str, Any]]:
+    """The innermost objects, in order, each with the nearest running text around it."""
     if isinstance(node, list):
         for part in node:
-            yield from _entries(part)
+            yield from _entries(part, text)
         return
     key = next((key for key in _CONTAINERS if node.get(key) and isinstance(node[key], list | dict)), None)
-    if key is None:
-        yield node
+    if key == "alternatives" and "content" in node[key][0]:  # Amazon and Speechmatics
+        yield node | {"word": node[key][0]["content"]}
+    elif key is None:
+        yield node | ({RUNNING_TEXT: text} if text else {})
     else:
-        yield from _entries(node[key][:1] if key == "alternatives" else node[key])  # the first is the likeliest
+        own = node.get("transcript") or node.get("text")
+        parts = node[key][:1] if key == "alternatives" else node[key]  # the first is the likeliest
+        yield from _entries(parts, own if isinstance(own, str) else text)
 
 
 def _flat(entry: dict[str, Any]) -> dict[str, str]:
@@ -94,6 +100,13 @@ def _joined_pieces(table: pd.DataFrame, account: Account) -> pd.DataFrame:
     words = table.groupby((~continues).cumsum())
     table = table.assign(text=words.text.transform("sum"), end_ms=words.end_ms.transform("last"))
     return account.leave_out(table, continues, "a later piece of the word before, to which it is joined")
+
+
+def _joined_punctuation(table: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Where each mark is an entry of its own."""
+    marks = table["type"] == "punctuation"
+    table = table.assign(word=table.word.groupby((~marks).cumsum()).transform("sum"))
+    return account.leave_out(table, marks, "punctuation, which is joined to the word before")
 
 
 def _channels(top: dict[str, Any]) -> list[Any]:
