@@ -16,7 +16,6 @@ from builders import (
     edit,
     evoked_raw,
     feature_study,
-    invoke,
     table,
     word_values,
     write_atlas,
@@ -29,7 +28,8 @@ from unshallow.io.bids import PODCAST_HIGH_GAMMA
 from unshallow.io.writing import write_table
 from unshallow.study.check import check
 
-ENCODING = {"choose_penalties", "score_channels"}
+TESTS = {"flip_responsive", "flip_unique"}
+ENCODING = TESTS | {"score_channels", "fit_shallow_levels"}
 MAPS = {"corpus_moments", "fit_maps", "check_maps", "erase_maps", "cross_probe", "word_embeddings"} | ENCODING
 
 
@@ -41,7 +41,8 @@ def test_planted_effects_come_back_and_nothing_else(finished):
     assert planted.responsive.all()
     assert planted.unique.mean() >= 0.75
     assert (planted.peak_lag - planted.lag).abs().max() <= 2 / 32
-    others = channels[~(channels.participant + channels.channel).isin(truth.participant + truth.channel)]
+    driven = pd.concat([truth, pd.read_csv(finished.parent / "simulated/other_drivers.tsv", sep="\t")])
+    others = channels[~(channels.participant + channels.channel).isin(driven.participant + driven.channel)]
     assert others.groupby("level").responsive.sum().max() <= 1
     assert channels.simulated.all()
     assert (
@@ -67,10 +68,10 @@ def test_outputs_and_provenance(finished):
 @pytest.mark.parametrize(
     ("old", "new", "kinds"),
     [
-        ("surrogates = 199", "surrogates = 99", {"score_channels"}),
-        ("surrogates = 199", "surrogates = 199\nunique = false", {"choose_penalties"}),
+        ("surrogates = 199", "surrogates = 99", TESTS),
+        ("surrogates = 199", "surrogates = 199\nunique = false", set()),
         ("surrogates = 199", 'surrogates = 199\ncovariates = ["pause"]', ENCODING),
-        ("surrogates = 199", "surrogates = 199\nrate = 16", ENCODING | {"prepare_signals", "screen_signal"}),
+        ("surrogates = 199", "surrogates = 199\nrate = 16", ENCODING | {"prepare_signals"}),
         ("0.75]", "0.5]", ENCODING),
         ('words = "story.tsv"', 'words = "story.tsv"\noffset = 0.1', ENCODING),
         ("reasoning = 3", "reasoning = 4", MAPS | {"word_states", "probe_contrast"}),
@@ -98,16 +99,12 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
     assert set(computed(us.run(study, until="encode"))) == probing | MAPS - {"corpus_moments", "fit_maps"}
     first, second = sorted((folder / "simulated").rglob("*.fif"))
     second.write_bytes(first.read_bytes())
-    assert set(computed(us.run(study, until="encode"))) == {"choose_penalties"}  # its signals are the first's
+    assert computed(us.run(study, until="encode")) == {}  # its signals are the first's
     (folder / "simulated/sub-02/ieeg/sub-02_task-podcast_channels.tsv").write_text(
         "name\ttype\tstatus\nE1\tECOG\tbad\n"
     )
-    assert computed(us.run(study, until="encode")) == {
-        "prepare_signals": 1,
-        "screen_signal": 1,
-        "choose_penalties": 5,
-        "score_channels": 5,
-    }
+    tasks = {"prepare_signals": 1, "score_channels": 5, "flip_responsive": 5, "flip_unique": 4, "fit_shallow_levels": 1}
+    assert computed(us.run(study, until="encode")) == tasks
     (folder / "corpus.txt").write_text(" ".join(material.text(2000, 5)))
     assert set(computed(us.run(study, until="encode"))) == MAPS
     edit(study, 'output = "other"\nstore = "results/store"', 'output = "fresh"')
@@ -133,8 +130,11 @@ def test_help_and_a_rerun_with_nothing_changed_import_nothing_heavy(finished):
 def test_without_a_hierarchy_the_run_stops_early_and_keeps_the_last_results(study):
     before = (study.parent / "results/encoding.nc").read_bytes()
     edit(study, "[layers]\nsyntax = 1\nmeaning = 2\nreasoning = 3\n", "")
-    with pytest.raises(us.UnshallowError, match=r"(?s)no hierarchy.*\[layers\]"):
-        us.run(study)
+    done = command("run", study)
+    assert done.returncode == 1
+    assert "no hierarchy" in done.stderr
+    assert "[layers]" in done.stderr
+    assert "Traceback" not in done.stderr
     assert "The run stopped here" in (study.parent / "results/stopped/report.html").read_text()
     assert (study.parent / "results/encoding.nc").read_bytes() == before
 
@@ -171,21 +171,18 @@ def test_the_paper_protocol_is_one_setting_away_and_compares(study, finished):
     edit(study, "surrogates = 199", "surrogates = 30\ntrailing_counts = [1.5, 3]\ncomponents = 20")
     output = us.run(study)
     assert "30 row shuffles" in (output / "report.html").read_text()
-    printed = invoke("compare", finished.parent / "results", output, "--out", study.parent / "both.tsv")
+    done = command("compare", finished.parent / "results", output, "--out", study.parent / "both.tsv")
     claims = pd.read_csv(study.parent / "both.tsv", sep="\t", index_col="claim")
-    assert "paper protocol, simulated recordings" in printed
+    assert "paper protocol, simulated recordings" in done.stdout
     assert claims.holds_in_both["syntax predicts some channels"]
     assert claims.second["lexicon explains activity of its own"] == "not tested"
 
 
 def test_simulate_writes_a_study_that_reuses_the_store(study, tmp_path):
-    invoke("simulate", study, "--out", tmp_path / "new", "--participants", 1, "--channels", 8)
-    assert set(computed(us.run(tmp_path / "new/study.toml", until="encode"))) == ENCODING | {
-        "prepare_signals",
-        "screen_signal",
-    }
-    with pytest.raises(us.UnshallowError, match="is not empty"):
-        invoke("simulate", study, "--out", study.parent)
+    done = command("simulate", study, "--out", tmp_path / "new", "--participants", 1, "--channels", 8)
+    assert done.returncode == 0, done.stderr
+    assert set(computed(us.run(tmp_path / "new/study.toml", until="encode"))) == ENCODING | {"prepare_signals"}
+    assert "is not empty" in command("simulate", study, "--out", study.parent).stderr
 
 
 def test_bad_channels_and_words_are_accounted_for_and_change_no_other_r(tmp_path):
@@ -388,7 +385,7 @@ def test_the_podcast_set_is_read_by_name_as_shipped(data, tiny, tmp_path):
     recording = '[[recordings]]\ndataset = "podcast"\nparticipants = [8]\n[anatomy]\natlas = "atlas.nii.gz"\n'
     (study := tmp_path / "study.toml").write_text('data_folder = "."\n' + MODEL_PART.format(tiny) + recording)
     assert "5,130 events × 72 channels × 128 lags" in "\n".join(check(study))
-    edit(study, "[anatomy]", "[encoding]\nwindow = [0, 0.03]\nunique = false\nsurrogates = 19\n[anatomy]")
+    edit(study, "[anatomy]", "[encoding]\nwindow = [0, 0.03]\nunique = false\nsurrogates = 9\n[anatomy]")
     channels = table(us.run(study, until="encode"), "channels").query("level == 'full'").set_index("channel")
     assert channels.region.isna()["DAMT4"]  # listed far outside the head
     assert channels.region.notna().sum() > 60

@@ -1,5 +1,6 @@
 from .analysis.channels import channel_table as channel_table
 from .analysis.latency import latencies as latencies
+from .analysis.people import across_people as across_people
 from .datasets.fetch import fetch as fetch
 from .encoding.api import encode as encode
 from .errors import UnshallowError as UnshallowError
