@@ -1,0 +1,1 @@
+"""Models with weights and predictions, by scikit-learn's conventions."""
