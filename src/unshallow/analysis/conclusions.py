@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
+
+_LEAST_OVERLAP = 0.5
 
 
 def has_effect(levels: pd.DataFrame) -> pd.Series:
@@ -30,15 +33,42 @@ def conclusions(tables: Mapping[str, pd.DataFrame]) -> dict[str, bool]:
     return {claim: bool(holds) for claim, holds in claims.items()}
 
 
-def compare(first: Mapping[str, pd.DataFrame], second: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """A row for each claim that either run makes."""
-    ours, theirs, words = (conclusions(first), conclusions(second), {True: "yes", False: "no", None: "not tested"})
-    rows = [
-        (claim, words[ours.get(claim)], words[theirs.get(claim)], bool(ours.get(claim) and theirs.get(claim)))
-        for claim in ours | theirs
-        if ours.get(claim) or theirs.get(claim)
-    ]
-    return pd.DataFrame(rows, columns=["claim", "first", "second", "holds_in_both"])
+def compare_claims(first: Mapping[str, pd.DataFrame], second: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each claim that either run makes.
+
+    `overlap` is the share of the channels behind a claim in either run that are behind it in both, among those that
+    both runs have. A claim that the runs make of mostly different channels does not hold in both.
+    """
+    ours, theirs = conclusions(first), conclusions(second)
+    shared = _labels(first["channels"]) & _labels(second["channels"])
+    our_channels, their_channels = _channels_behind(first["channels"]), _channels_behind(second["channels"])
+    words, rows = {True: "yes", False: "no", None: "not tested"}, []
+    for claim in ours | theirs:
+        if not ours.get(claim) and not theirs.get(claim):
+            continue
+        a, b = our_channels.get(claim, set()) & shared, their_channels.get(claim, set()) & shared
+        overlap = len(a & b) / len(a | b) if a | b else np.nan
+        holds = bool(ours.get(claim) and theirs.get(claim)) and not overlap < _LEAST_OVERLAP
+        rows.append((claim, words[ours.get(claim)], words[theirs.get(claim)], overlap, holds))
+    return pd.DataFrame(rows, columns=["claim", "first", "second", "overlap", "holds_in_both"])
+
+
+def _labels(channels: pd.DataFrame) -> set[tuple[str, str]]:
+    return set(zip(channels.participant, channels.channel, strict=True))
+
+
+def _channels_behind(channels: pd.DataFrame) -> dict[str, set[tuple[str, str]]]:
+    """For each claim about channels, those of which it is true."""
+    behind = {}
+    for level, own in channels.groupby("level"):
+        responsive = own[own.responsive]
+        behind[f"{level} predicts some channels"] = _labels(responsive)
+        if "unique" in own:
+            behind[f"{level} explains activity of its own"] = _labels(own[own["unique"]])
+        areas = responsive.group.where(responsive.group != "", responsive.region)
+        for area, there in responsive.groupby(areas):
+            behind[f"{level} predicts channels in {area}"] = _labels(there)
+    return behind
 
 
 def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

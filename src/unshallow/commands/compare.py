@@ -8,6 +8,8 @@ from typer import Argument, Option
 from unshallow.errors import UnshallowError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from unshallow.results import Results
 
 
@@ -15,31 +17,40 @@ def compare(
     first: Annotated[Path, Argument(help="A run's output folder.")],
     second: Annotated[Path, Argument(help="Another's.")],
     out: Annotated[Path | None, Option(help="Also write the claims to this TSV file.")] = None,
+    levels: Annotated[Path | None, Option(help="Write each level's difference in r to this TSV file.")] = None,
+    channels: Annotated[Path | None, Option(help="Write each channel's difference in r to this TSV file.")] = None,
 ) -> None:
-    """Say which conclusions hold in both of two runs."""
-    from unshallow.analysis import conclusions
+    """Test the difference in r between two runs, and say which conclusions hold in both."""
+    from unshallow import comparison
     from unshallow.io.ownership import require_replaceable, write_owned
     from unshallow.io.writing import table_bytes
 
-    if out:
-        require_replaceable(out)
-    ours, theirs = _load(first), _load(second)
-    claims = conclusions.compare(ours.tables, theirs.tables)
-    shared = conclusions.agreement(ours.tables["channels"], theirs.tables["channels"])
+    paths = [path.resolve() for path in (out, levels, channels) if path]
+    if len(set(paths)) < len(paths):
+        raise UnshallowError("--out, --levels and --channels must name different files.")
+    for path in filter(None, (out, levels, channels)):
+        require_replaceable(path)
+    ours, theirs = comparison.results_of(first), comparison.results_of(second)
+    found = comparison.compare(ours, theirs)
+    if found.not_paired and (levels or channels):
+        raise UnshallowError(f"there are no differences in r to write. {found.not_paired}")
+
     print(f"First:  {first} ({_describe(ours)})\nSecond: {second} ({_describe(theirs)})\n")
-    print(claims.to_string(index=False) if len(claims) else "Neither run finds anything.")
-    print(f"\nResponsive channels:\n{shared.to_string(index=False)}" if len(shared) else "\nThe runs share no channel.")
-    if out:
-        write_owned(out, table_bytes(claims))
+    if found.not_paired:
+        print(f"Held-out r is not compared. {found.not_paired}\n")
+    else:
+        print(f"Held-out r, second less first, with a 95% interval:\n{_text(found.levels)}\n")
+    print(_text(found.claims) if len(found.claims) else "Neither run finds anything.")
+    if len(found.agreement):
+        print(f"\nResponsive channels:\n{_text(found.agreement)}")
+    for wanted, table in ((out, found.claims), (levels, found.levels), (channels, found.channels)):
+        if wanted:
+            simulated = ours.provenance["simulated"] or theirs.provenance["simulated"]
+            write_owned(wanted, table_bytes(table.assign(simulated=True) if simulated else table))
 
 
-def _load(folder: Path) -> "Results":
-    from unshallow.results import Results
-
-    results = Results.load(folder)
-    if not results.has_encoding:
-        raise UnshallowError(f"{folder} is not the output folder of a run that reached the encode stage.")
-    return results
+def _text(table: "pd.DataFrame") -> str:
+    return table.to_string(index=False, float_format="{:.3g}".format, na_rep="")
 
 
 def _describe(results: "Results") -> str:
