@@ -47,6 +47,11 @@ def all_sources(context: SourceContext) -> list[FeatureSource]:
     return [source for source in made if source is not None]
 
 
+def computed_measures() -> list[str]:
+    """The names that sources compute. Each file in `sources/` lists its own as `MEASURES`."""
+    return [name for module in _source_files() for name in getattr(module, "MEASURES", ())]
+
+
 def cleaned_signal(recording: Recording, sources: Sequence[FeatureSource], digests: Digests) -> Task:
     """The task that gives a run's signal as it is encoded."""
     covariates = [space for source in sources for space in source.spaces(recording) if space.role is Role.COVARIATE]

@@ -26,17 +26,17 @@ _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def load_tokenizer(source: ModelSource) -> Any:
-    tokenizer = _pretrained(AutoTokenizer, source)
+    tokenizer = pretrained(AutoTokenizer, source)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         # Transformers builds an empty tokeniser when only the configuration is cached.
-        tokenizer = _pretrained(AutoTokenizer, source, cached_first=False)
+        tokenizer = pretrained(AutoTokenizer, source, cached_first=False)
     if len(tokenizer) <= len(tokenizer.all_special_ids) or not tokenizer.is_fast:
         raise UnshallowError(f"{source.name} has no tokeniser that gives character offsets (tokenizer.json).")
     return tokenizer
 
 
-def load_body(source: ModelSource, device: torch.device, attention: str | None) -> Any:
-    """The model without its head. Accelerate spreads it over all GPUs, and the host if need be."""
+def load_model(source: ModelSource, device: torch.device, attention: str | None) -> tuple[Any, bool]:
+    """The model, and whether its head has weights. Accelerate spreads it over all GPUs, and the host if need be."""
     if source.dtype not in ("auto", *_DTYPES):
         raise UnshallowError(f"dtype {source.dtype!r} is unknown. {suggest(source.dtype, ['auto', *_DTYPES])}")
     # bfloat16 is far slower than float32 on most processors, and some models overflow in float16.
@@ -45,18 +45,18 @@ def load_body(source: ModelSource, device: torch.device, attention: str | None) 
         "dtype": _DTYPES.get(source.dtype, torch.bfloat16 if halved else torch.float32),
         "attn_implementation": attention,
     }
-    config = _pretrained(AutoConfig, source)
+    config = pretrained(AutoConfig, source)
     loader = _loader_for(config)
     if source.random_weights:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             model = loader.from_config(config, trust_remote_code=source.trust_remote_code, **options)
-        return _spread(model, device).base_model.eval()
+        return _spread(model, device).eval(), True
     device_map = "auto" if device == torch.device("cuda") else device
-    model, found = _pretrained(loader, source, device_map=device_map, output_loading_info=True, **options)
+    model, found = pretrained(loader, source, device_map=device_map, output_loading_info=True, **options)
     if missing := sorted(key for key in found["missing_keys"] if key.startswith(model.base_model_prefix)):
         raise UnshallowError(f"{source.name} lacks weights of a causal language model: {listing(missing)}.")
-    return model.base_model.eval()
+    return model.eval(), not found["missing_keys"]
 
 
 def _loader_for(config: PreTrainedConfig) -> Any:
@@ -75,7 +75,9 @@ def _spread(model: Any, device: torch.device) -> Any:
     return dispatch_model(model, infer_auto_device_map(model, no_split_module_classes=model._no_split_modules))
 
 
-def _pretrained(loader: Any, source: ModelSource, cached_first: bool = True, **options: Any) -> Any:
+def pretrained(
+    loader: Any, source: ModelSource, cached_first: bool = True, kind: str = "a causal language model", **options: Any
+) -> Any:
     options["trust_remote_code"] = source.trust_remote_code
     # By folder first: given a name, the hub's client goes online even for a cached model.
     folder = config_file(source.name, source.revision).parent
@@ -96,7 +98,7 @@ def _pretrained(loader: Any, source: ModelSource, cached_first: bool = True, **o
                 "If you trust it, set trust_remote_code to true."
             ) from error
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise UnshallowError(f"{source.name} cannot be loaded as a causal language model: {cause}") from error
+        raise UnshallowError(f"{source.name} cannot be loaded as {kind}: {cause}") from error
 
 
 @contextmanager

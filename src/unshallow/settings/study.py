@@ -4,16 +4,40 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
 )
 
-from unshallow.settings.base import AnyCase, Place, Section
+from unshallow.settings.base import AnyCase, Place, Section, locate
 from unshallow.settings.encoding import Encoding
 from unshallow.settings.model import Corpus, Model, Probing
 from unshallow.settings.recordings import RecordingSettings
+
+
+def _folder_or_name(name: str, info: ValidationInfo) -> str:
+    place = locate(name, (info.context or {}).get("folder", Path.cwd()))
+    return str(place) if place.is_dir() else name
+
+
+ModelName = Annotated[str, AfterValidator(_folder_or_name)]  # a folder beside the study file, or a name on the hub
+
+
+class Features(Section):
+    levels: list[str] = []
+    surprisal_model: ModelName | None = None
+    speech_model: ModelName = "openai/whisper-tiny"
+    speech_layer: NonNegativeInt | None = None
+
+
+class Sweep(Section):
+    layers: Annotated[Literal["all"] | Annotated[list[NonNegativeInt], Field(min_length=1)], AnyCase] = "all"
+    models: list[ModelName] = []
+    context: Annotated[int, Field(ge=2)] | None = None
+    probe: bool = True
 
 
 class Controls(Section):
@@ -60,6 +84,8 @@ class Settings(Section):
     corpus: Corpus = Corpus()
     recordings: list[RecordingSettings] = []
     encoding: Encoding = Encoding()
+    features: Features = Features()
+    sweep: Sweep | None = None
     controls: Controls = Controls()
     anatomy: Anatomy = Anatomy()
     cluster: Cluster | None = None
@@ -67,3 +93,8 @@ class Settings(Section):
     @property
     def store_folder(self) -> Path:
         return self.store or self.output / "store"
+
+    @property
+    def context(self) -> int:
+        """The tokens in a window, which a study without a [model] needs too for surprisal or a sweep."""
+        return self.model.context if self.model else Model.model_fields["context"].default

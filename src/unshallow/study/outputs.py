@@ -14,6 +14,7 @@ from unshallow.study.layers_stage import PROBE_TABLES
 from unshallow.study.maps_stage import MAP_TABLES
 from unshallow.study.participants import MEAN
 from unshallow.study.study import Study
+from unshallow.study.sweep_stage import SWEEP_TABLES
 
 REPORT_FILES = ("report.html", *(f"figures/{plot.name}.{suffix}" for plot in PLOTS for suffix in ("svg", "pdf")))
 _MAPPED = ("r", "z_score", "p_fwer", "unique_gain", "unique_p_fwer")  # what is written in a recording's own format
@@ -34,6 +35,7 @@ def output_patterns(study: Study, stages: Sequence[str]) -> list[str]:
             *(f"controls/{name}.nc" for name, chosen in study.settings.controls if chosen),
             *(f"volumes/{file_name(person)}/*_{name}.*" for person in people for name in _MAPPED),
             *table_files(BRAIN_TABLES),
+            *table_files(SWEEP_TABLES if study.settings.sweep else []),
         ],
         "report": list(REPORT_FILES),
     }

@@ -22,6 +22,7 @@ from unshallow.study.executing import executing
 from unshallow.study.layers_stage import Hierarchy, locate_levels
 from unshallow.study.maps_stage import disentangle
 from unshallow.study.study import Study
+from unshallow.study.sweep_stage import sweep_study, swept_models
 from unshallow.study.variants import Variant, control_variants, real_variant
 
 STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
@@ -33,6 +34,7 @@ def run_stages(
     """Run the stages, and publish their files together. The caller holds the output folder's lock."""
     settings = study.settings
     require_feasible(study, Problems())
+    swept_models(study)  # refuses a wrong name or layer before any work
     provenance: Provenance = {"until": stages[-1], "settings": settings.model_dump(mode="json"), "seed": settings.seed}
     with executing(settings, scheduler) as executor, publishing(destination, provenance) as folder:
         seconds: dict[str, float] = {}
@@ -86,6 +88,11 @@ def _write_stages(
             outputs.write_encoding(folder, encoded, study.simulated)
         results = encoded.results
         facts = replace(facts, encoding=_encoding_facts(study, encoded, controls))
+        if study.settings.sweep:
+            with _timing("sweep", seconds):
+                sweep_tables = sweep_study(study, executor, encoded.participants, hierarchy.plan)
+                outputs.write_tables(folder, sweep_tables, study.simulated)
+            results = results.with_tables(sweep_tables)
 
     if "report" in stages:
         with _timing("report", seconds):

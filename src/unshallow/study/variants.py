@@ -22,6 +22,10 @@ class Variant:
     sources: Sequence[FeatureSource]
     note: str = ""
 
+    @property
+    def is_real(self) -> bool:
+        return self.name == REAL
+
     def with_levels(self, name: str, levels: Levels, note: str = "") -> "Variant":
         """The same features and covariates, but for the model's levels."""
         sources = [levels if isinstance(source, Levels) else source for source in self.sources]
