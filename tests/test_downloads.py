@@ -158,6 +158,7 @@ def test_checksums_are_the_publishers(mirror, data):
     listing = pd.read_csv(data / "ds005574/listing.tsv", sep="\t", index_col="path")
     wanted = podcast_files(None, "high-gamma")
     assert wanted == listing.sha256[list(wanted)].to_dict()
+    assert podcast_files(None, "none", audio=True)["stimuli/podcast.wav"] == listing.sha256["stimuli/podcast.wav"]
     assert listing["bytes"][list(wanted)].sum() == pytest.approx(4.67e9, rel=0.002)
 
 

@@ -59,8 +59,11 @@ def test_every_setting_is_read_by_code_that_acts_on_it(study, tmp_path, monkeypa
     by_name = {path.stem for path in (SOURCE / "study/controls").glob("*.py")}
     by_name |= set(re.findall(r'extras(?:\.get\(|\[)"(\w+)"', source))
 
+    by_name |= {"speech_model", "speech_layer"}  # test_sound.py runs these, on a real model
+
     monkeypatch.setattr(Section, "__getattribute__", recording, raising=False)
-    edit(study, "[anatomy]", "[anatomy]\nmax_distance = 9")
+    edit(study, "[anatomy]", "[sweep]\nlayers = [1]\n[anatomy]")
+    edit(study, "[encoding]", '[encoding]\ncovariates = ["surprisal"]')
     us.run(study, until="encode")
     assert {"repetition_time", "queue"} <= unread()  # so the check can fail
 

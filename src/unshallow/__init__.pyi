@@ -1,9 +1,12 @@
 from .analysis.channels import channel_table as channel_table
 from .analysis.latency import latencies as latencies
 from .analysis.people import across_people as across_people
+from .comparison import compare as compare
 from .datasets.fetch import fetch as fetch
 from .encoding.api import encode as encode
 from .errors import UnshallowError as UnshallowError
+from .estimators.encoding_model import EncodingModel as EncodingModel
+from .estimators.response_function import ResponseFunction as ResponseFunction
 from .language.model import LanguageModel as LanguageModel
 from .probing.probes import probe as probe
 from .probing.saturation import saturation_layer as saturation_layer

@@ -12,6 +12,8 @@ from unshallow.io.bids import bare
 from unshallow.io.ownership import require_replaceable, sha256_of, write_receipt
 from unshallow.progress import console, tracking
 
+PODCAST_AUDIO = "stimuli/podcast.wav"
+
 
 def fetch(
     name: str,
@@ -19,6 +21,7 @@ def fetch(
     *,
     participants: Sequence[str] | None = None,
     recordings: str = "high-gamma",
+    audio: bool = False,
 ) -> Path:
     """Download a public set, verified. Files that are there already are left as they are.
 
@@ -32,6 +35,8 @@ def fetch(
         For "podcast": some of "01" to "09". By default all.
     recordings : {"high-gamma", "raw", "none"}
         For "podcast": which recordings to take beside the transcript and the electrode tables.
+    audio : bool
+        For "podcast": also take `stimuli/podcast.wav`, which is 318 MB.
 
     Returns
     -------
@@ -48,7 +53,7 @@ def fetch(
         raise UnshallowError(f"{name!r} is not a known set. {suggest(name, [*DATASETS, 'destrieux'])}")
     dataset = DATASETS[name]
     home = Path(folder or cache_folder()) / dataset.folder
-    wanted = podcast_files(participants, recordings) if name == "podcast" else dataset.checksums()
+    wanted = podcast_files(participants, recordings, audio) if name == "podcast" else dataset.checksums()
     missing = {file: digest for file, digest in wanted.items() if not (home / file).is_file()}
     for file in missing:
         require_replaceable(home / file)  # a link to a file that is not there yet, as in a DataLad clone
@@ -77,7 +82,7 @@ def fetch(
     return home
 
 
-def podcast_files(participants: Sequence[str] | None, recordings: str) -> dict[str, str | None]:
+def podcast_files(participants: Sequence[str] | None, recordings: str, audio: bool = False) -> dict[str, str | None]:
     unwanted = {"high-gamma": (".edf",), "raw": (".fif",), "none": (".edf", ".fif")}
     if recordings not in unwanted:
         raise UnshallowError(f"recordings {recordings!r} is unknown. {suggest(recordings, unwanted)}")
@@ -90,6 +95,7 @@ def podcast_files(participants: Sequence[str] | None, recordings: str) -> dict[s
         for file, digest in DATASETS["podcast"].checksums().items()
         if ("sub-" not in file or any(f"sub-{person}" in file for person in chosen))
         and not file.endswith(unwanted[recordings])
+        and (audio or file != PODCAST_AUDIO)
     }
 
 
