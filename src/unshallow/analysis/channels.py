@@ -5,6 +5,8 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from unshallow.features.space import FULL
+
 ANATOMY = ["hemisphere", "region", "group", "x", "y", "z", "space", "type"]
 _TESTS = [
     *("z_score", "p", "p_fdr", "p_fwer", "responsive"),
@@ -13,7 +15,25 @@ _TESTS = [
 
 
 def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The result of `encode` or a study's `encoding.nc` as a tidy table. `anatomy` has a row for each channel."""
+    """Lay a result out as a tidy table, with a row for each participant, channel and level.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `encode` returned, or a study's `encoding.nc`.
+    anatomy : pandas.DataFrame, optional
+        A row for each channel, with the columns hemisphere, region, group, x, y, z, space and type.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns of `tables/channels.tsv`: `peak_r` and its `peak_lag` in seconds, the tests, any noise ceiling at
+        that lag, and the anatomy.
+
+    Examples
+    --------
+    >>> us.channel_table(result).query("level == 'syntax' and unique")
+    """
     peak = result.r.fillna(-1).argmax("lag")
     found = result[[name for name in _TESTS if name in result]].reset_coords(drop=True)
     found["peak_r"] = result.r.max("lag")
@@ -21,13 +41,17 @@ def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd
     if "ceiling" in result:
         found["ceiling"] = result.ceiling.isel(lag=peak).reset_coords(drop=True)
     table = found.to_dataframe(["channel", "level"]).reset_index()
-    repeated = np.repeat(np.arange(result.sizes["channel"]), result.sizes["level"])
-    table["participant"] = result.participant.values[repeated] if "participant" in result.coords else ""
-    table["channel"] = result["name" if "name" in result.coords else "channel"].values[repeated]
-    table["ceiling_from"] = result.ceiling_from.values[repeated] if "ceiling" in result else "none"
+
+    channel_of_row = np.repeat(np.arange(result.sizes["channel"]), result.sizes["level"])
+    table = table.assign(participant="", ceiling_from="none")
+    for column, source in {"participant": "participant", "channel": "name", "ceiling_from": "ceiling_from"}.items():
+        if source in result.variables:
+            table[column] = result[source].values[channel_of_row]
     order = ["participant", "channel", "level", "peak_r", "peak_lag", *_TESTS, "ceiling", "ceiling_from"]
     table = table[[name for name in order if name in table]]
-    return table if anatomy is None else table.join(anatomy[ANATOMY].iloc[repeated].reset_index(drop=True))
+    if anatomy is None:
+        return table
+    return table.join(anatomy[ANATOMY].iloc[channel_of_row].reset_index(drop=True))
 
 
 def dominant_levels(result: xr.Dataset) -> pd.DataFrame:
@@ -35,7 +59,7 @@ def dominant_levels(result: xr.Dataset) -> pd.DataFrame:
 
     It is a tie unless that level's r beats every other's across the folds (paired t, p <= 0.05).
     """
-    levels = result.drop_sel(level="full", errors="ignore")
+    levels = result.drop_sel(level=FULL, errors="ignore")
     found = levels.isel(channel=levels.responsive.any("level").values)
     at_peak = found.fold_r.isel(lag=found.r.argmax("lag")).transpose("channel", "level", "fold").values
     best = found.z_score.values.argmax(0)

@@ -11,12 +11,17 @@ from scipy import stats
 
 from unshallow.analysis.bootstrap import resampled_sums
 from unshallow.analysis.latency import TOP_SHARE
+from unshallow.features.space import FULL
+
+_SINGLES = 8  # channels whose own curves Figure 4 shows
 
 
 def welch(table: pd.DataFrame, pairs: Sequence[tuple[str, str]], alternative: str) -> pd.DataFrame:
+    """Welch's test of the channels' peak r, for each pair of levels."""
     rows = []
     for level, other in pairs:
-        first, second = (table.peak_r[table.level == name].to_numpy(float) for name in (level, other))
+        first = table.peak_r[table.level == level].to_numpy(float)
+        second = table.peak_r[table.level == other].to_numpy(float)
         t = p = np.nan
         if min(len(first), len(second)) > 1:
             with warnings.catch_warnings(action="ignore"):  # about samples that barely vary
@@ -37,8 +42,8 @@ def peaks_by(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def selected_for_regions(channels: pd.DataFrame) -> pd.DataFrame:
-    """Figures 6 and 8 select at an uncorrected two-sided p < 0.05."""
-    return channels[channels.z_score.abs() > stats.norm.isf(0.025)]
+    """Figures 6 and 8 select at an uncorrected two-sided p < 0.05. Only channels above chance count here."""
+    return channels[channels.z_score > stats.norm.isf(0.025)]
 
 
 def top_time_courses(result: xr.Dataset, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,39 +51,37 @@ def top_time_courses(result: xr.Dataset, seed: int) -> tuple[pd.DataFrame, pd.Da
     means, singles = [], []
     for level in result.level.values:
         own = result.sel(level=level)
-        order = np.argsort(-own.z_score.values)[: max(1, round(TOP_SHARE * own.sizes["channel"]))]
-        top = own.isel(channel=order[own.responsive.values[order]])
-        if not (count := top.sizes["channel"]):
+        strongest = np.argsort(-own.z_score.values)[: max(1, round(TOP_SHARE * own.sizes["channel"]))]
+        top = own.isel(channel=strongest[own.responsive.values[strongest]])
+        if not top.sizes["channel"]:
             continue
-        r = top.r.values.astype(float)
-        low, high = np.quantile(resampled_sums(r, np.zeros(count), seed)[1:] / count, [0.025, 0.975], axis=0)
-        q = np.full(r.shape[1], np.nan)
-        if count > 1:
-            q = stats.false_discovery_control(
-                stats.t.sf(r.mean(0) / r.std(0, ddof=1).clip(1e-12) * np.sqrt(count), count - 1)
-            )
-        means.append(
-            pd.DataFrame(
-                {
-                    "level": level,
-                    "lag": own.lag.values,
-                    "channels": count,
-                    "r": r.mean(0),
-                    "low": low,
-                    "high": high,
-                    "q": q,
-                }
-            )
-        )
-        singles += [
-            pd.DataFrame({"level": level, "participant": person, "channel": name, "lag": own.lag.values, "r": curve})
-            for person, name, curve in zip(top.participant.values[:8], top["name"].values[:8], r, strict=False)
-        ]
-    if not means:
-        return pd.DataFrame(columns=["level", "lag", "channels", "r", "low", "high", "q"]), pd.DataFrame(
-            columns=["level", "participant", "channel", "lag", "r"]
-        )
-    return pd.concat(means, ignore_index=True), pd.concat(singles, ignore_index=True)
+        lags, curves = own.lag.values, top.r.values.astype(float)
+        means.append(_mean_course(curves, seed).assign(level=level, lag=lags))
+        for person, name, curve in zip(top.participant.values, top["name"].values, curves[:_SINGLES], strict=False):
+            labels = {"level": level, "participant": person, "channel": name}
+            singles.append(pd.DataFrame(labels | {"lag": lags, "r": curve}))
+    return (
+        _joined(means, ["level", "lag", "channels", "r", "low", "high", "q"]),
+        _joined(singles, ["level", "participant", "channel", "lag", "r"]),
+    )
+
+
+def _mean_course(curves: np.ndarray, seed: int) -> pd.DataFrame:
+    """The mean of (channel, lag), with its bootstrap band and the FDR of one-tailed t tests."""
+    count, mean = len(curves), curves.mean(0)
+    table = pd.DataFrame({"channels": count, "r": mean, "low": np.nan, "high": np.nan, "q": np.nan})
+    if count > 1:
+        resampled = resampled_sums(curves, np.zeros(count), seed)[1:] / count
+        table["low"], table["high"] = np.quantile(resampled, [0.025, 0.975], axis=0)
+        t = mean / curves.std(0, ddof=1).clip(1e-12) * np.sqrt(count)
+        table["q"] = stats.false_discovery_control(stats.t.sf(t, count - 1))
+    return table
+
+
+def _joined(tables: Sequence[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    if not tables:
+        return pd.DataFrame(columns=columns)
+    return pd.concat(tables, ignore_index=True)[columns]
 
 
 def overlap(result: xr.Dataset) -> pd.DataFrame:
@@ -101,7 +104,7 @@ def lateralisation(channels: pd.DataFrame) -> pd.DataFrame:
 def paper_tables(result: xr.Dataset, channels: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
     levels = result.level.values.tolist()
     responsive, selected = channels[channels.responsive], selected_for_regions(channels)
-    deepest = levels[levels.index("full") - 1] if "full" in levels else levels[-1]
+    deepest = levels[levels.index(FULL) - 1] if FULL in levels else levels[-1]
     tables = {
         "peak_by_level": peaks_by(responsive, ["level"]),
         "adjacent_levels": welch(responsive, list(pairwise(levels)), "two-sided"),

@@ -14,13 +14,12 @@ from unshallow.encoding.presentations import build_design
 from unshallow.encoding.protocols import protocol_named
 from unshallow.encoding.responses import HeldResponses, Responses
 from unshallow.encoding.rounds import run_rounds
+from unshallow.encoding.sound_channels import sound_channels, without_events
 from unshallow.encoding.variables import no_value
 from unshallow.engine.runners import InMemory
 from unshallow.engine.tasks import Machine
-from unshallow.errors import UnshallowError
 from unshallow.features.space import Role
 from unshallow.numerics.devices import Device, choose_device
-from unshallow.recordings.header import faults
 
 
 def encode(
@@ -103,6 +102,7 @@ def encode(
         levels or more, `unique` and the variables named after it say what each explains beyond the others, the word
         and its neighbours; `unique_curve` (level, channel, lag) is that share of the variance. A channel that is flat
         or not finite has NaN, and `left_out` says why.
+        A masked response or a spike costs only its own channel that event: `events` and `spikes` (channel) count them.
 
     Examples
     --------
@@ -125,31 +125,34 @@ def encode(
         epoch_lags = arguments.epoch_lags(given, timing, lags)
         word_timing = epoch_lags is not None and (method.detailed_timing or covariates is None)
         presentations = [arguments.plain_run(given, timing, epoch_lags, word_timing)]
-    presentations = arguments.with_spaces(presentations, features, covariates)
+    presentations = arguments.with_spaces(presentations, features, covariates, given.unanswered())
     widths = {space.name: space.width for space in presentations[0].spaces if space.role is not Role.COVARIATE}
     limits.check_size(events, channels, lag_count, widths, options.surrogates)
     if lag_times is None:
         lag_times = np.arange(lag_count)
-    design = build_design(presentations, lag_times, method, options)
-
-    left_out = np.array(faults(given.values.swapaxes(0, 1)))
-    usable = np.flatnonzero(left_out == "")
-    if not len(usable):
-        raise UnshallowError("every channel is flat or holds values that are not finite.")
+    sound = sound_channels(given)
     device, memory = choose_device(device), int(memory_gb * 2**30)
     # For a CPU, a second copy of the responses would save little.
     response_bytes = 4 * given.values.size
     stay_on_device = device.type != "cpu" and response_bytes <= memory // 2
     if stay_on_device:
         memory -= response_bytes
-    batch_count = -(-len(usable) // method.batch_channels(events, lag_count, memory, device.type))
-    batches: list[Responses] = [
-        HeldResponses(given.values, columns, stay_on_device) for columns in np.array_split(usable, batch_count)
-    ]
+    groups = []
+    for part in sound.groups:
+        own, values, columns = presentations, given.values, part.channels
+        if len(part.lacking):
+            own = without_events(presentations, part.lacking)
+            values, columns = np.delete(values[:, columns], part.lacking, axis=0), np.arange(len(columns))
+        batch_count = -(-len(columns) // method.batch_channels(events, lag_count, memory, device.type))
+        batches: list[Responses] = [
+            HeldResponses(values, some, stay_on_device) for some in np.array_split(columns, batch_count)
+        ]
+        groups.append(ChannelGroup.of(own, build_design(own, lag_times, method, options), lag_times, batches))
 
-    group = ChannelGroup.of(presentations, design, lag_times, batches)
     runner = InMemory(Machine(device=str(device), memory=memory))
-    result = run_rounds([group], method, options, runner)
+    result = run_rounds(groups, method, options, runner)
     no_finding = {name: no_value(variable) for name, variable in result.items()}
+    usable = np.concatenate([part.channels for part in sound.groups])
     result = result.assign_coords(channel=usable).reindex(channel=range(channels), fill_value=no_finding)
-    return result.assign_coords(channel=given.channels, left_out=("channel", left_out))
+    counts = {name: ("channel", getattr(sound, name)) for name in ("left_out", "events", "spikes")}
+    return result.assign_coords(channel=given.channels, **counts)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
 from unshallow.encoding.matched import LagFilters, whitened_series
-from unshallow.numerics.pairs import NearPairs, PairWeights, ridge_scores
+from unshallow.numerics.pairs import NearPairs, PairWeights, narrowed, ridge_scores
 from unshallow.numerics.ridge import orthonormal, project_out
 
 MOST_PAIRED = 6000  # events whose pairs all get a weight: the weights take their square in memory
@@ -67,7 +67,7 @@ class ResponsiveTest:
             self._weights: PairWeights | None = PairWeights(residuals, self._bases[0], near)
             self.spread_kept = self._weights.spread_kept
         else:
-            self._weights, self._scores = None, ridge_scores(residuals)
+            self._weights, self._scores = None, ridge_scores(narrowed(residuals))
             self.spread_kept = 1 - sum(basis.shape[1] for basis in self._bases) / len(residuals)
 
     def forms(self, epochs: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from unshallow.recordings.epochs import clock_mismatch, cut_epochs, epoch_faults
 from unshallow.recordings.header import INTRACRANIAL
 from unshallow.recordings.kinds.electrophysiology import EpochTimeline
 from unshallow.recordings.kinds.fmri import VolumeTimeline
-from unshallow.recordings.kinds.per_word import WordTimeline, missing_responses
+from unshallow.recordings.kinds.per_word import WordTimeline
 from unshallow.recordings.mne_epochs import from_epochs
 from unshallow.recordings.signals import check_band, describe, read_signals
 from unshallow.recordings.timeline import StoryTimeline
@@ -88,6 +88,10 @@ def word_epochs(
     )
     channels.loc[channels.left_out == "", "left_out"] = prepared["left_out"]
     usable = np.array(prepared["left_out"]) == ""
+    if not usable.any():
+        raise UnshallowError(f"{path.name}: every channel is {' or '.join(sorted(set(prepared['left_out'])))}.")
+    if (word_faults != "").all():
+        raise UnshallowError(f"{path.name}: no word has an epoch ({', '.join(sorted(set(word_faults)))}).")
     values = cut_epochs(prepared["signal"][usable], prepared["rate"], times[word_faults == ""], lags)
     timeline = EpochTimeline(Story("story", words), words, window)
     return _labelled_words(values, timeline, word_faults, channels, lags)
@@ -108,7 +112,8 @@ def word_responses(values: ArrayLike, words: pd.DataFrame, *, channels: Sequence
     Parameters
     ----------
     values : array or pandas.DataFrame, (word,) or (word, channel)
-        A row for each row of `words`, in the same order. NaN marks a missing response.
+        A row for each row of `words`, in the same order. NaN marks a missing response,
+        which costs only its own channel that word.
     words : pandas.DataFrame
         The words in text order, as `read_words(path, timed=False)` gives them. If there is a column `sentence`,
         folds and blocks keep sentences whole.
@@ -129,7 +134,7 @@ def word_responses(values: ArrayLike, words: pd.DataFrame, *, channels: Sequence
     matrix, names = _matrix(values, channels, "values")
     if len(matrix) != len(words):
         raise UnshallowError(f"values must have a row for each of the {len(words):,} words; got {len(matrix):,}.")
-    word_faults = missing_responses(matrix[..., None])
+    word_faults = np.where(np.isfinite(matrix).any(axis=1), "", "no response")
     timeline = WordTimeline(Story("story", words, timed=False), words)
     described = pd.DataFrame({"channel": names, "left_out": ""})
     return _labelled_words(matrix[word_faults == "", :, None], timeline, word_faults, described, np.zeros(1))

@@ -18,8 +18,9 @@ from unshallow.settings.base import locate
 from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
 from unshallow.simulation import signals as simulation
+from unshallow.stimulus.reading.options import WordOptions
 from unshallow.stimulus.story import Story
-from unshallow.stimulus.words import read_words
+from unshallow.stimulus.words import load_words
 from unshallow.study.discovery import discover, model_name, podcast_root
 from unshallow.study.embed_stage import embed_stories
 from unshallow.study.executing import executing
@@ -55,7 +56,7 @@ def simulate(
     recording = settings.recordings[0]
     root = podcast_root(settings, recording, True, "none") if recording.dataset else None
     source = root / bids.PODCAST_WORDS if root else bids.matches(recording.words or Path())[0]
-    words = read_words(source, columns=recording.columns, tier=recording.tier, time_unit=recording.time_unit)
+    words = load_words(source, WordOptions.of(recording)).table
     electrodes = _real_electrodes(source.parent.parent, recording.participants)
     electrodes = (
         simulation.invented_electrodes(participants, channels, settings.seed) if electrodes is None else electrodes
@@ -113,7 +114,7 @@ def _study_text(settings: Settings, folder: Path, words: Path) -> str:
     content["probes"] = {
         level: str(p) if (p := locate(name, folder)).exists() else name for level, name in settings.probes.items()
     }
-    reading = {"columns", "tier", "time_unit"}
+    reading = {"columns", "tier", "time_unit", "rows", "order"}
     recording = settings.recordings[0].model_dump(mode="json", exclude_unset=True, include=reading)
     content["recordings"] = [{"words": str(words), "data": bids.PODCAST_HIGH_GAMMA, **recording}]
     return f"# Simulated recordings.\n{tomli_w.dumps(content)}"

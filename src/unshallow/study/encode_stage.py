@@ -19,6 +19,7 @@ from unshallow.study.designs import design_of, presentations_of
 from unshallow.study.participants import MEAN, Participant, mean_of, prepare_participants
 from unshallow.study.reading import dropped_words
 from unshallow.study.study import Study
+from unshallow.study.understood import inputs_table
 from unshallow.study.variants import Variant
 
 BRAIN_TABLES = (
@@ -26,7 +27,7 @@ BRAIN_TABLES = (
     *("across_people", "measures"),
     *("peak_by_level", "adjacent_levels", "peak_by_participant", "time_courses", "top_channels", "dominant"),
     *("region_groups", "visual_cortex", "all_regions", "overlap", "lateralisation"),
-    *("dropped_words", "dropped_channels"),
+    *("dropped_words", "dropped_channels", "inputs"),
 )
 
 
@@ -60,6 +61,7 @@ def encode_study(study: Study, executor: Executor, real: Variant, controls: Sequ
     anatomy, note = locate_channels(channels, study.settings.anatomy)
     tables = brain_tables(dataset, anatomy, by_control, study.settings.seed)
     tables |= {"dropped_channels": dropped_channels, "dropped_words": dropped_words(study.recordings)}
+    tables["inputs"] = inputs_table(study)
     return Encoded(Results(dataset, tables=tables, controls=by_control), everyone, note)
 
 
@@ -77,7 +79,7 @@ def encode_family(study: Study, executor: Executor, people: Sequence[Participant
     """Encode these people's channels, which form one family of tests for each level."""
     groups: dict[str, ChannelGroup] = {}
     members: dict[str, list[Participant]] = {}
-    for person in people:
+    for person in [part for whole in people for part in whole.by_events()]:
         presentations = presentations_of(person, variant.sources, executor)
         design = design_of(study, presentations, person.runs[0].recording)
         own = ChannelGroup.of(presentations, design, study.lags, [])
