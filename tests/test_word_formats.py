@@ -105,7 +105,7 @@ def test_sentences_are_not_words(read, texts):
             read(content, name)
 
 
-@pytest.mark.parametrize("mark", ["sentence_start", "</s>", "sp", "{BR}", "#", "[noise]", "<sil>"])
+@pytest.mark.parametrize("mark", ["sentence_start", "</s>", "sp", "{BR}", "#", "[noise]", "lg"])
 def test_marks_are_words_in_no_format(read, mark):
     rows = [TIMED[0], (mark, 0.9, 1.0), TIMED[1]]
     table = pd.DataFrame(rows, columns=["word", "start", "end"])
@@ -134,6 +134,13 @@ def test_a_textgrids_slips_are_read_and_counted(read):
         ("a.ctm", ";; by an aligner\nstory A 0.50 0.40 Bees 0.9\nstory A 1.00 0.50 hum 0.8\n"),
         ("a.csv", "Bees,0.5,0.9\nhum,1,1.5\n"),
         ("a.csv", "Bees,bees,0.5,0.9\nhum,<unk>,1,1.5\n"),
+        ("a.txt", "@ @ @\nBees 0.500 0.900 \n@ @ @\nhum 1 1.500\n"),
+        ("a.TextGrid", grid([(0.5, 0.9, " Bees / 1.1"), (0.9, 1, ""), (1, 1.5, "hum / 1.2.word")])),
+        (
+            "a.tsv",
+            'onset\tduration\ttype\tvalue\n0\tn/a\twav_onset\t10\n0.5\t0.4\tword_onset_01\t"Bees"\n'
+            '0.5\t0.1\tphoneme_onset_01\t"B"\n1\t0.5\tword_onset_02\t"hum"\n',
+        ),
         ("a.txt", "0.5\t0.9\tBees\n1\t1.5\thum\n"),
         ("a.txt", '"word" "onset" "offset"\n"Bees" 0.5 0.9\n"hum" 1 1.5\n'),
         ("a.csv", "word,onset,offset\nBees,00:00:00.500,00:00:00.900\nhum,00:00:01.000,00:00:01.500\n"),

@@ -14,15 +14,16 @@ from unshallow.stimulus.reading.options import USUAL_NAMES, WORD_NAMES, WordOpti
 
 MAX_WORD_LENGTH = 200
 _KIND_COLUMNS = ("trial_type", "kind", "type", "event_type", "tier")
-_EVENT = r"(?:{})s?(_(onset|offset|start|end|press|cross))?"
+_EVENT = r"(?:{})s?(_(onset|offset|start|end|press|cross))?(_?\d+)?"
 _NEVER_WORDS = re.compile(_EVENT.format("phoneme|syllable|fixation|spacing|audio_event") + "|bad_.*")
 # These may also be kinds of words, as a question's `response` is.
-_MOSTLY_NOT_WORDS = re.compile(_EVENT.format("sound|phone|trigger|response|button|silence|pause"))
-_WORD_KINDS = ("word", "words", "word_onset")
+_MOSTLY_NOT_WORDS = re.compile(_EVENT.format("sound|wav|phone|trigger|response|button|silence|pause"))
+_WORDS = re.compile(_EVENT.format("word"))
 _SEVERAL_WORDS = r"\w\W* \W*\w"
 _SPANS = re.compile(r"(sentence|utterance|phrase|segment|chunk|question)s?")
 _MARK = re.compile(
-    r"sp|sil|spn|silence_|sentence_(start|end)|!?sent[_-](start|end)|!sil|#( .*)?|<(?!unk>).*>|\[(?!unk\]).*\]|\{.*\}",
+    r"sp|sil|spn|br|lg|ls|ns|@|silence_|sentence_(start|end)|!?sent[_-](start|end)|!sil|#( .*)?"
+    r"|<(?!unk>).*>|\[(?!unk\]).*\]|\{.*\}",
     re.IGNORECASE,
 )
 _PIECE = re.compile(rf"[{UNSPACED}]{{1,3}}|\S*\w\S*")  # roughly a word
@@ -51,6 +52,7 @@ def word_rows(table: pd.DataFrame, word: str, options: WordOptions, account: Acc
     if plain(word) not in WORD_NAMES:
         for name in kinds:
             _refuse_unknown_events(table, name, account)
+    table = table.assign(**{word: _without_codes(table[word], account)})
     _require_single_words(table[word], "word" in options.columns, account)
     return table
 
@@ -58,7 +60,7 @@ def word_rows(table: pd.DataFrame, word: str, options: WordOptions, account: Acc
 def _without_other_events(table: pd.DataFrame, name: str, word: str, account: Account) -> pd.DataFrame:
     """`name` is a column that says what kind of event each row is."""
     kinds = table[name].unique()
-    marks_words = any(plain(kind) in _WORD_KINDS for kind in kinds)
+    marks_words = any(_WORDS.fullmatch(plain(kind)) for kind in kinds)
     for kind in kinds:
         own = table[name] == kind
         if _MOSTLY_NOT_WORDS.fullmatch(plain(kind)):
@@ -76,7 +78,7 @@ def _refuse_unknown_events(table: pd.DataFrame, name: str, account: Account) -> 
     kinds = table[name].unique()
     words = [kind for kind in kinds if "word" in kind.lower()]
     others = [kind for kind in kinds if kind not in words]
-    if others and any(plain(kind) in _WORD_KINDS for kind in words):
+    if others and any(_WORDS.fullmatch(plain(kind)) for kind in words):
         raise UnshallowError(
             f"{account.at(table[name].isin(others).idxmax())}: beside {listing(words)}, {name} has "
             f"{listing(map(repr, others))}, which may or may not be words. Set `rows` to the kinds that are, as in "
@@ -84,18 +86,27 @@ def _refuse_unknown_events(table: pd.DataFrame, name: str, account: Account) -> 
         )
 
 
+def _without_codes(words: pd.Series, account: Account) -> pd.Series:
+    """Some corpora put a number or a part of speech after every word: `YOU / 1.2`, `dog/NN`."""
+    shortened = words.map({word: re.sub(r"(?<=\S)\s*/\s*[^/\s]+$", "", word) for word in words.unique()})
+    if (shortened != words).mean() < 0.9:
+        return words
+    account.count((shortened != words).sum(), f"words read without the code after them, as in {words.iloc[0]!r}")
+    return shortened
+
+
 def _require_single_words(words: pd.Series, named: bool, account: Account) -> None:
     counts = words.value_counts(sort=False)
     pieces = np.array([len(_PIECE.findall(word)) for word in counts.index])
-    if np.average(pieces, weights=counts) > 2:
+    spaced = counts[counts.index.str.contains(_SEVERAL_WORDS)]
+    if np.average(pieces, weights=counts) > 2 or spaced.sum() > max(10, 0.75 * len(words)):
         raise UnshallowError(
             f"{account.at(words.index[0])} onwards: the {len(words):,} rows are sentences or phrases, not words "
             f"({words.iloc[0][:60]!r}). Each word needs a row; a speech recogniser must be asked for word timestamps."
         )
     lengths = words.str.len()
     refuse_past(MAX_WORD_LENGTH, lengths.max(), f"{account.at(lengths.idxmax())}: characters in one word")
-    several = [word for word in counts.index if re.search(_SEVERAL_WORDS, word)]
-    account.count(counts[several].sum(), f"rows of several words, such as {listing(several[:1])!r}, read as one")
+    account.count(spaced.sum(), "rows of several words, each read as one", spaced.index[:1])
     if counts[counts.index.str.match(r"[Ġ▁]|##\w")].sum() > len(words) / 50:
         raise UnshallowError(
             f"{account.file}: the column {words.name!r} holds a model's tokens, not words. Each word needs a row."
