@@ -13,6 +13,7 @@ import unshallow as us
 from unshallow.errors import Problems
 from unshallow.io import bids
 from unshallow.io.accounts import Account
+from unshallow.io.sidecars import companions, sidecar_fields, sidecars
 from unshallow.recordings.electrodes import read_electrodes
 from unshallow.recordings.signals import describe, open_raw
 from unshallow.settings.study_file import read_settings
@@ -61,7 +62,7 @@ def test_each_file_has_its_own_sidecars_and_a_tie_is_refused(tmp_path):
     assert channels_of(tmp_path / "P3_task-story_raw.fif").x.isna().all()
     write(tmp_path, dict.fromkeys(["sub-1_task-a_channels.tsv", "sub-1_run-1_channels.tsv"], ""))
     with pytest.raises(us.UnshallowError, match="equal standing"):
-        bids.sidecars(tmp_path / "sub-1_task-a_run-1_eeg.edf", "channels.tsv")
+        sidecars(tmp_path / "sub-1_task-a_run-1_eeg.edf", "channels.tsv")
 
 
 def test_sidecars_are_inherited_as_mne_bids_finds_them(tmp_path):
@@ -73,10 +74,10 @@ def test_sidecars_are_inherited_as_mne_bids_finds_them(tmp_path):
     for place in places:
         write(tmp_path, {place: ""})
         theirs = mne_bids.get_bids_path_from_fname(data).find_matching_sidecar("channels", ".tsv")
-        assert bids.sidecars(data, "channels.tsv") == [theirs]
+        assert sidecars(data, "channels.tsv") == [theirs]
         (tmp_path / place).unlink()
     write(tmp_path, {"task-a_eeg.json": {"PowerLineFrequency": 50, "a": 1}, data.with_suffix(".json"): {"a": 2}})
-    assert bids.sidecar_fields(data, "eeg.json") == {"PowerLineFrequency": 50, "a": 2}
+    assert sidecar_fields(data, "eeg.json") == {"PowerLineFrequency": 50, "a": 2}
 
 
 @pytest.mark.parametrize("entity", ["dir-{}", "rec-{}", "echo-{}", "run-0{}"])
@@ -176,7 +177,7 @@ def test_brainvision_marks_bad_spans_and_its_own_marker_file_is_watched(tmp_path
     path = (tmp_path / "old.vhdr").rename(tmp_path / "new.vhdr")
     assert open_raw(path).annotations.description.tolist() == ["Comment/BAD_move", "Comment/badge"]
     assert us.word_epochs(open_raw(path), words_at(5, 10, 15), window=(0, 1)).event.values.tolist() == [0, 2]
-    assert {tmp_path / "old.vmrk", tmp_path / "old.eeg"} <= set(bids.companions(path))
+    assert {tmp_path / "old.vmrk", tmp_path / "old.eeg"} <= set(companions(path))
 
 
 def test_a_cropped_derivative_reads_the_raw_sets_events_on_the_right_clock(tmp_path):

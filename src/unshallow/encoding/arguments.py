@@ -135,6 +135,7 @@ def with_spaces(
     features: Features,
     covariates: ArrayLike | Sequence[str] | None,
     unanswered: np.ndarray | None = None,
+    language: str = "en",
 ) -> list[Presentation]:
     """The runs, each with its part of the features and covariates. The events `unanswered` need no values."""
     if isinstance(features, xr.DataArray) and "level" in features.dims:
@@ -152,7 +153,7 @@ def with_spaces(
     for number, run in enumerate(runs):
         spaces = [parts[number] for parts in by_space]
         if names:
-            spaces += WordMeasures(names).of_words(_words_for_covariates(run.timeline))
+            spaces += WordMeasures(names, language).of_words(_words_for_covariates(run.timeline))
         completed.append(Presentation(run.timeline, run.events, spaces))
     return completed
 

@@ -1,36 +1,24 @@
-"""Finding recordings, their participants and the files that belong beside them.
+"""Finding recordings, their participants, and the files of a pattern that go with them.
 
 A run with nothing to do passes through here, so MNE is not imported. Names are read as the BIDS specification reads
 them, and a name that is not BIDS (`P1_run2_raw.fif`) by the same rules.
 """
 
 import glob
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from unshallow.errors import UnshallowError, listing
-from unshallow.io.text import parse_json, read_text, suffix_of
+from unshallow.io.text import suffix_of
 
 PODCAST_WORDS = "stimuli/podcast_transcript.csv"
 PODCAST_HIGH_GAMMA = "derivatives/ecogprep/sub-*/ieeg/sub-*_task-podcast_desc-highgamma_ieeg.fif"
 PODCAST_RAW = "sub-*/ieeg/sub-*_task-podcast_ieeg.edf"
-_BIDS_SIGNALS = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".ds", ".con", ".sqd", ".mefd", ".nwb")
+SIGNAL_SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".ds", ".con", ".sqd", ".mefd", ".nwb")
 _NOT_RECORDINGS = re.compile(r"sub-emptyroom_|_acq-(crosstalk|calibration)_")
 _ENTITY = re.compile(r"([a-z]+)-([A-Za-z0-9+]+)|(?i:(run|ses|session|block|part))(\d+)")
 _HEMISPHERE = re.compile(r"(?<=hemi-)[LR]|(?<=\.)[LR](?=\.)|(?<![A-Za-z0-9])[lr]h(?=[._])")
-_SIDECARS = (
-    "channels.tsv",
-    "electrodes.tsv",
-    "coordsystem.json",
-    "events.tsv",
-    "eeg.json",
-    "ieeg.json",
-    "meg.json",
-    "bold.json",
-)
 
 
 def is_nifti(path: Path) -> bool:
@@ -46,7 +34,7 @@ def is_hdf5(path: Path) -> bool:
 
 
 def hemisphere_of(path: Path) -> str:
-    """ "left" or "right" if the name says so, as BIDS, FreeSurfer or the Human Connectome Project do; or else ""."""
+    """The side, "left" or "right", if the name gives it as BIDS, FreeSurfer or the HCP do."""
     found = _HEMISPHERE.search(path.name)
     return {"l": "left", "r": "right"}[found[0][0].lower()] if found else ""
 
@@ -118,7 +106,7 @@ def _bids_files(root: Path, task: str | None) -> list[Path]:
         for kind in ("ieeg", "eeg", "meg")
         for folder in (f"sub-*/{kind}", f"sub-*/ses-*/{kind}")
         for path in root.glob(f"{folder}/sub-*_{kind}.*")
-        if path.suffix in _BIDS_SIGNALS and not _NOT_RECORDINGS.search(path.name)
+        if path.suffix in SIGNAL_SUFFIXES and not _NOT_RECORDINGS.search(path.name)
     )
     found = [path for path in found if task in (None, entities(path).get("task"))]
     if not found:
@@ -126,12 +114,6 @@ def _bids_files(root: Path, task: str | None) -> list[Path]:
     if len(tasks := {entities(path).get("task") for path in found}) > 1:
         raise UnshallowError(f"{root} holds several tasks ({listing(sorted(map(str, tasks)))}). Set `task`.")
     return found
-
-
-def recordings_beside(events: Path) -> list[Path]:
-    """The recordings in a table's own folder to which it applies."""
-    found = sorted(path for path in events.parent.glob("sub-*") if path.suffix in _BIDS_SIGNALS)
-    return [path for path in found if _applies(events, path, "events.tsv")]
 
 
 def _parts(name: str) -> list[str]:
@@ -145,12 +127,13 @@ def entities(path: Path) -> dict[str, str]:
     return {(pair[1] or pair[3]).lower(): pair[2] or pair[4] for pair in pairs}
 
 
-def _marks(path: Path) -> dict[str, str]:
+def compared_entities(path: Path) -> dict[str, str]:
     """Entities as they are compared, so that `run-1` is `run-01`."""
     return {key: bare(value) for key, value in entities(path).items() if key != "split"}
 
 
-def _other_parts(path: Path) -> list[str]:
+def other_parts(path: Path) -> list[str]:
+    """The parts of a name that are no entities, such as `P1` and `raw`."""
     return [part for part in _parts(path.name) if not _ENTITY.fullmatch(part)]
 
 
@@ -221,7 +204,7 @@ def partner(pattern: Path, data: Path, *people: str) -> Path:
 
 def _fit(path: Path, pattern: Path, data: Path, people: set[str]) -> int:
     """How much of its name a file shares with a recording, or 0 if it is another run's or person's."""
-    ours, theirs = _marks(data), _marks(path)
+    ours, theirs = compared_entities(data), compared_entities(path)
     shared = (ours.keys() & theirs.keys()) - {"desc", "res", "den"}
     if any(ours[key] != theirs[key] for key in shared):
         return 0
@@ -231,77 +214,5 @@ def _fit(path: Path, pattern: Path, data: Path, people: set[str]) -> int:
     has_owner = owner.startswith("sub-") or (wild and any(part.startswith(wild) for part in path.parts))
     if has_owner and not same_person and owner not in _parts(data.name):
         return 0
-    varying = set(_other_parts(path)) - set(_other_parts(pattern))
-    return len(shared) + same_person + len(varying & set(_other_parts(data)))
-
-
-def _folders_above(data: Path) -> list[Path]:
-    """Where a recording's sidecars may lie, nearest first: up its BIDS tree, and then up the raw set's."""
-    folders = [data.parent]
-    while re.fullmatch(r"(sub|ses)-\w+|ieeg|eeg|meg|func", folders[-1].name) and "sub" in entities(data):
-        folders.append(folders[-1].parent)
-    root = folders[-1]
-    derivatives = [folder for folder in (root, *root.parents) if folder.name == "derivatives"]
-    if derivatives and "sub" in (own := entities(data)):
-        person = derivatives[0].parent / f"sub-{own['sub']}"
-        session = person / f"ses-{own['ses']}" if "ses" in own else person
-        folders += [session / data.parent.name, session, person, person.parent]
-    return list(dict.fromkeys(folders))
-
-
-def _applies(sidecar: Path, data: Path, suffix: str) -> bool:
-    """The inheritance principle: a sidecar's name says nothing that the recording's does not.
-
-    Positions alone may say more, such as their `space`.
-    """
-    ours, theirs = _marks(data), _marks(sidecar)
-    if suffix in ("electrodes.tsv", "coordsystem.json"):
-        theirs = {key: value for key, value in theirs.items() if key in ours or key in ("sub", "task", "run")}
-    own_name = _other_parts(sidecar)[:-1]
-    return theirs.items() <= ours.items() and own_name == _other_parts(data)[: len(own_name)]
-
-
-def _levels(data: Path, suffix: str) -> list[list[Path]]:
-    """The sidecars that apply to a recording, in groups of equal standing, the most particular first."""
-    levels = []
-    for folder in _folders_above(data):
-        named = [path for path in sorted(folder.glob(f"*{suffix}")) if path.name.rpartition("_")[2] == suffix]
-        found = [path for path in named if path.name[0] != "." and _applies(path, data, suffix)]
-        detail = {path: len(_marks(path).keys() & _marks(data).keys()) + len(_other_parts(path)) for path in found}
-        levels += [[path for path in found if detail[path] == most] for most in sorted(set(detail.values()))[::-1]]
-    return levels
-
-
-def sidecars(data: Path, suffix: str) -> list[Path]:
-    """A recording's table such as `channels.tsv`, in a list of one or none. Electrodes have one for each space."""
-    nearest = next(iter(_levels(data, suffix)), [])
-    if len({entities(path).get("space") for path in nearest}) < len(nearest):
-        raise UnshallowError(f"{data} has two sidecars of equal standing: {listing(nearest)}. Keep only the right one.")
-    return nearest
-
-
-def sidecar_fields(data: Path, suffix: str) -> dict[str, Any]:
-    """The fields of a recording's JSON sidecars. A nearer file overrules one higher up."""
-    fields: dict[str, Any] = {}
-    for path in reversed(all_sidecars(data, suffix)):
-        content = parse_json(read_text(path), path)
-        if not isinstance(content, dict):
-            raise UnshallowError(f"{path}: expected a JSON object.")
-        fields |= content
-    return fields
-
-
-def all_sidecars(data: Path, suffix: str) -> list[Path]:
-    """Those that are overruled too, after the ones that overrule them."""
-    return [path for level in _levels(data, suffix) for path in level]
-
-
-def companions(data: Path) -> list[Path]:
-    """Every file that may decide how a recording is read."""
-    own = sorted(path for path in data.rglob("*") if path.is_file()) if data.is_dir() else [data]
-    beside = [data.with_suffix(suffix) for suffix in (".eeg", ".vmrk", ".fdt")]
-    if data.suffix.lower() in (".vhdr", ".ahdr"):  # MNE does not say which marker file it read
-        named = re.findall(rb"(?im)^\s*(?:DataFile|MarkerFile)\s*=\s*(.*\S)", data.read_bytes())
-        beside += [data.parent / os.fsdecode(name) for name in named]
-    own += [path for path in dict.fromkeys(beside) if path.is_file()]
-    return own + [path for suffix in _SIDECARS for path in all_sidecars(data, suffix)]
+    varying = set(other_parts(path)) - set(other_parts(pattern))
+    return len(shared) + same_person + len(varying & set(other_parts(data)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from unshallow.errors import UnshallowError
 from unshallow.io import bids
+from unshallow.io.sidecars import companions
 from unshallow.settings.recordings import RecordingSettings
 
 
@@ -46,4 +47,4 @@ class RunFiles:
         if "electrodes" in self.extras:
             beside.append(bids.coordinate_file(self.extras["electrodes"]))
         named = [self.words, *self.features.values(), *self.extras.values()]
-        return [*bids.companions(self.data), *named, *filter(Path.is_file, beside)]
+        return [*companions(self.data), *named, *filter(Path.is_file, beside)]

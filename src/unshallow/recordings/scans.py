@@ -9,6 +9,7 @@ from unshallow.errors import UnshallowError, listing
 from unshallow.io import bids
 from unshallow.io.accounts import Account
 from unshallow.io.matrices import read_matrix
+from unshallow.io.sidecars import all_sidecars, sidecar_fields
 from unshallow.recordings.header import Header
 from unshallow.recordings.run_files import RunFiles
 
@@ -34,12 +35,12 @@ def read_confounds(path: Path, names: Sequence[str] | None, volumes: int, accoun
 def slice_time(files: RunFiles, account: Account) -> float:
     """The seconds into each volume that its values stand for. Slice-time correction mostly makes that half a volume."""
     settings = files.settings
-    stated = bids.sidecar_fields(files.data, "bold.json") if "_bold." in files.data.name else {}
+    stated = sidecar_fields(files.data, "bold.json") if "_bold." in files.data.name else {}
     repetition_time, start = stated.get("RepetitionTime"), stated.get("StartTime")
     if isinstance(repetition_time, int | float) and abs(repetition_time - (settings.repetition_time or 0)) > 0.002:
         raise UnshallowError(
             f"{files.data}: `repetition_time` is {settings.repetition_time:g}, but "
-            f"{listing(bids.all_sidecars(files.data, 'bold.json')[:1])} says {repetition_time:g}. Correct one of them."
+            f"{listing(all_sidecars(files.data, 'bold.json')[:1])} says {repetition_time:g}. Correct one of them."
         )
     if settings.slice_time is not None:
         return settings.slice_time

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from unshallow.errors import UnshallowError, blaming
-from unshallow.io import bids
 from unshallow.io.accounts import Account
+from unshallow.io.sidecars import recordings_beside, sidecar_fields, sidecars
 from unshallow.io.tables import first_of, numbers, read_table
 from unshallow.recordings import filters, sensors
 from unshallow.recordings.electrodes import best_positions
@@ -48,19 +48,19 @@ def describe(
 
     channels = sensors.sensor_frame(raw.info, path, raw.n_times / filters.decimation(rate, epoch_rate))
     absent = []
-    for table in bids.sidecars(path, "channels.tsv"):
+    for table in sidecars(path, "channels.tsv"):
         channels, unrecorded = sensors.with_channel_table(channels, table, account_of(table))
         absent.append(unrecorded)
-    if positions := electrodes or best_positions(bids.sidecars(path, "electrodes.tsv")):
+    if positions := electrodes or best_positions(sidecars(path, "electrodes.tsv")):
         space = "MNI" if electrodes else "unknown"
         channels = sensors.with_electrodes(channels, positions, participant, space, account_of(positions))
     channels = sensors.choose_channels(sensors.with_standard_positions(channels, accounts[0]), path, names, types)
     if pending := _pending_projectors(raw):
         accounts[0].count(len(pending), "projectors applied", [projector["desc"] for projector in pending])
-        files += bids.sidecars(path, "channels.tsv")  # its bad channels are kept out of the projection
+        files += sidecars(path, "channels.tsv")  # its bad channels are kept out of the projection
 
     spans, cropped = [_annotated_spans(raw)], {}
-    for events in bids.sidecars(path, "events.tsv"):
+    for events in sidecars(path, "events.tsv"):
         cropped[events] = _seconds_cropped(raw, path, events, account_of(events))
         spans.append(_listed_spans(events, cropped[events], accounts[-1]))
     bad_spans = np.concatenate(spans)
@@ -113,7 +113,7 @@ def _seconds_cropped(raw: Any, path: Path, events: Path, account: Account) -> fl
     inherited = "derivatives" in set(path.parts) - set(events.parts)
     if not inherited and not raw.first_time:
         return 0.0
-    sources = bids.recordings_beside(events) if inherited else [path]
+    sources = recordings_beside(events) if inherited else [path]
     source = open_raw(sources[0]) if sources else None
     cropped = raw.first_time - (source.first_time if source else 0.0)
     if source and inherited and path.suffix != ".fif":  # only FIF keeps the number of its first sample
@@ -125,7 +125,7 @@ def _seconds_cropped(raw: Any, path: Path, events: Path, account: Account) -> fl
 
 def _line_frequency(raw: Any, path: Path) -> float | None:
     for kind in ("ieeg", "eeg", "meg"):
-        stated = bids.sidecar_fields(path, f"{kind}.json").get("PowerLineFrequency")
+        stated = sidecar_fields(path, f"{kind}.json").get("PowerLineFrequency")
         if isinstance(stated, int | float):
             return float(stated)
     return raw.info["line_freq"]
@@ -144,7 +144,7 @@ def _projection(raw: Any) -> np.ndarray | None:
     identity = mne.io.RawArray(np.eye(len(raw.ch_names)), raw.info.copy(), verbose="error")
     path = Path(next(iter(raw.filenames), None) or "/")
     channels = sensors.sensor_frame(raw.info, path, 0)
-    for table in bids.sidecars(path, "channels.tsv"):
+    for table in sidecars(path, "channels.tsv"):
         channels, _ = sensors.with_channel_table(channels, table, Account())
     identity.info["bads"] = channels.channel[channels.left_out != ""].tolist()
     return identity.apply_proj(verbose="error").get_data()

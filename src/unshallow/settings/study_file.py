@@ -103,7 +103,7 @@ def _contradictions(settings: Settings) -> list[str]:
     own = list(dict.fromkeys(name for recording in settings.recordings for name in recording.features))
     if settings.model and not levels:
         faults.append("a [model] needs [probes] to find its layers, or [layers] to pin them.")
-    if not settings.model and (levels or not own):
+    if not settings.model and (levels or not (own or settings.features.levels)):
         faults.append("there is no [model]. Name one, or give the recordings `features` of your own.")
     if taken := [name for name in levels if name in RESERVED_LEVELS] + [
         n for n in own if levels and n in (*levels, *RESERVED_LEVELS)

@@ -16,6 +16,7 @@ from unshallow.study.discovery import discover
 from unshallow.study.participants import groups_by_gaps
 from unshallow.study.sizes import check_sizes, estimate
 from unshallow.study.study import Study, read_study
+from unshallow.study.sweep_stage import swept_models
 from unshallow.study.understood import understood
 from unshallow.study.variants import control_variants, real_variant
 
@@ -46,7 +47,7 @@ def check(path: Path) -> list[str]:
 
 def require_feasible(study: Study, problems: Problems) -> None:
     """Refuse a size or a design before any model loads, together with the problems found so far."""
-    for require in (check_sizes, _require_enough_surrogates):
+    for require in (check_sizes, _require_enough_surrogates, swept_models):
         with problems.noting():
             require(study)
     if study.source and study.settings.layers and not problems.messages:  # otherwise the probes must run first
