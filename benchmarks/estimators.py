@@ -78,11 +78,10 @@ def response_functions(minutes, features, channels, sliced):
     seconds, _ = timed(lambda: peer.train(*trials, RATE, *LAGS, list(grid / RATE / FOLDS), k=FOLDS, verbose=False))
     report("mTRFpy", seconds, peer.predict(other_x)[0], ", 2 penalties" * sliced)
 
-    for duration in (4.0, 16.0):
-        peer, segments = fftrf.TRF(), {"segment_duration": duration, "k": FOLDS}
-        grid = list(penalties / len(x) * duration * RATE)
-        seconds, _ = timed(lambda: peer.train(*trials, RATE, *LAGS, grid, **segments))  # noqa: B023
-        report(f"ffTRF, segments of {duration:g} s", seconds, peer.predict(other_x))
+    peer, segment = fftrf.TRF(), 4.0
+    grid = list(penalties / len(x) * segment * RATE)
+    seconds, _ = timed(lambda: peer.train(*trials, RATE, *LAGS, grid, segment_duration=segment, k=FOLDS))
+    report(f"ffTRF, segments of {segment:g} s", seconds, peer.predict(other_x))
 
 
 def small():

@@ -5,20 +5,26 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from unshallow.analysis.levels import own_activity_tested
+from unshallow.encoding.significance import ALPHA
+
 _LEAST_OVERLAP = 0.5
 
 
 def has_effect(levels: pd.DataFrame) -> pd.Series:
     """By level: whether any channel shows it. Without that, its latency is the latency of noise."""
     own = levels.set_index("level")
-    return own.unique.where(own.gain.notna(), own.responsive) > 0 if "unique" in own else own.responsive > 0
+    if "unique" not in own:
+        return own.responsive > 0
+    return own["unique"].where(own_activity_tested(levels), own.responsive) > 0
 
 
 def conclusions(tables: Mapping[str, pd.DataFrame]) -> dict[str, bool]:
     levels, claims = tables["levels"], {}
+    tested = own_activity_tested(levels)
     for row in levels.itertuples():
         claims[f"{row.level} predicts some channels"] = row.responsive > 0
-        if "unique" in levels and pd.notna(row.gain):
+        if tested[row.level]:
             claims[f"{row.level} explains activity of its own"] = row.unique > 0
     if "latencies" in tables:
         shown, differences = (has_effect(levels), tables["latencies"].query("measure == 'peak' and minus != ''"))
@@ -30,6 +36,9 @@ def conclusions(tables: Mapping[str, pd.DataFrame]) -> dict[str, bool]:
         claims |= {
             f"{row.level} predicts channels in {row.area}": row.responsive > 0 for row in tables["regions"].itertuples()
         }
+    if "real_lead_p" in tables.get("controls", ()):
+        for row in tables["controls"].dropna(subset="real_lead_p").itertuples():
+            claims[f"{row.level} does better than the control {row.control}"] = row.real_lead_p <= ALPHA
     return {claim: bool(holds) for claim, holds in claims.items()}
 
 
