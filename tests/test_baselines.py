@@ -10,6 +10,7 @@ from builders import computed, edit, save_model, table, write_texts
 from scipy.stats import zscore
 
 import unshallow as us
+from unshallow.features.api import event_features
 from unshallow.features.sources.frequency import word_frequencies
 
 TEXT = "The old keeper climbed the tower, and nobody knew why. The zeppelin was still warm."
@@ -65,17 +66,17 @@ def test_a_named_baseline_takes_its_channel_and_leaves_a_planted_level(tiny, tmp
     frequency = zscore([wordfreq.zipf_frequency(word, "en") for word in words.word])
     surprisal = zscore(lm.word_predictions(words.word).surprisal.to_numpy())
     causes = np.column_stack([frequency, surprisal, np.roll(surprisal, 1), rng.normal(size=len(words))])
-    np.save(tmp_path / "own.npy", causes + rng.normal(size=causes.shape))
-    np.save(tmp_path / "sub-1.npy", causes + rng.normal(size=causes.shape))
+    np.save(tmp_path / "own.npy", own := causes + rng.normal(size=causes.shape))
+    np.save(tmp_path / "sub-1.npy", values := causes + rng.normal(size=causes.shape))
     study = tmp_path / "study.toml"
     study.write_text(
         f'{RECORDING}channels = ["frequency", "surprisal", "surprisal-1", "planted"]\nfeatures = {{own = "own.npy"}}\n'
         f'[features]\nsurprisal_model = "{tiny}"\n[encoding]\nsurrogates = 199\ncovariates = []\n'
     )
 
-    def found(column="responsive"):
+    def found():
         channels = table(us.run(study, until="encode"), "channels")
-        return channels[channels[column]].groupby("level").channel.agg(list).to_dict()
+        return channels[channels.responsive].groupby("level").channel.agg(list).to_dict()
 
     assert found() == {"own": ["frequency", "surprisal", "surprisal-1", "planted"]}
     edit(study, "covariates = []", 'covariates = ["frequency", "surprisal"]')
@@ -84,11 +85,26 @@ def test_a_named_baseline_takes_its_channel_and_leaves_a_planted_level(tiny, tmp
     assert found() == {"own": ["planted"]}
     assert "predict_words" not in computed(tmp_path / "results")
 
+    responses = us.word_responses(values, us.read_words(tmp_path / "story.tsv"))
+    baselines = event_features(responses, ["frequency", "surprisal", "surprisal-1", "entropy"], model=lm)
+    in_memory = us.encode({"own": own}, responses, covariates=baselines, surrogates=0)
+    np.testing.assert_allclose(in_memory.r, us.Results.load(tmp_path / "results").dataset.r, atol=1e-4)
+
     edit(study, "[features]\n", '[features]\nlevels = ["surprisal-1"]\n')
     with pytest.raises(us.UnshallowError, match="held constant can predict nothing"):
         us.run(study)
     edit(study, '"surprisal-1", "entropy"', '"entropy"')
-    assert found("unique")["surprisal-1"] == ["surprisal-1"]
+    assert found()["surprisal-1"] == ["surprisal-1"]
+
+
+def test_a_column_wins_over_the_computed_measure(tmp_path):
+    words = write_texts(tmp_path, 100)
+    words["Surprisal"] = words["frequency"] = np.arange(len(words), dtype=float)
+    responses = us.word_responses(np.zeros(len(words)), words)
+    values = event_features(responses, ["frequency", "surprisal-2"]).values
+    np.testing.assert_equal(values[2:], np.column_stack([words.frequency[2:], words.frequency[:-2]]))
+    with pytest.raises(us.UnshallowError, match="Did you mean 'entropy'"):
+        event_features(responses, ["entrpy-1"])
 
 
 def test_a_sweep_over_more_than_sixteen_layers_recovers_planted_ones(tiny, tmp_path):
