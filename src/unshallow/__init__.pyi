@@ -7,6 +7,9 @@ from .encoding.api import encode as encode
 from .errors import UnshallowError as UnshallowError
 from .estimators.encoding_model import EncodingModel as EncodingModel
 from .estimators.response_function import ResponseFunction as ResponseFunction
+from .features.api import event_features as event_features
+from .features.api import sound_features as sound_features
+from .features.api import without_sound as without_sound
 from .language.model import LanguageModel as LanguageModel
 from .probing.probes import probe as probe
 from .probing.saturation import saturation_layer as saturation_layer
