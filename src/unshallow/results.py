@@ -1,5 +1,6 @@
 """What an encoding or a study found."""
 
+import html
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,16 @@ import xarray as xr
 
 from unshallow.analysis.anatomy import with_anatomy
 from unshallow.analysis.summary import brain_tables
+from unshallow.analysis.verdicts import verdict_table
 from unshallow.encoding.rounds import FORMAT
 from unshallow.engine.provenance import Provenance, read_provenance
 from unshallow.errors import UnshallowError
 from unshallow.io.result_files import read_result_dataset, read_result_table
+from unshallow.plotting.methods import ResultPlots
 
 
-class Results:
-    """The results of `encode`, or of a finished run, as labelled arrays and tidy tables.
+class Results(ResultPlots):
+    """The results of `encode`, or of a finished run, as labelled arrays, tidy tables and plots.
 
     Parameters
     ----------
@@ -45,6 +48,8 @@ class Results:
     >>> results = us.Results.load("results")
     >>> results.dataset.r.sel(level="syntax")
     >>> results.tables["channels"].query("unique")
+    >>> results.summary()
+    >>> results.plot_curves()
     """
 
     def __init__(
@@ -108,6 +113,22 @@ class Results:
             return dict(self._tables)
         return _tables_of(self.dataset, self.controls) if self.has_encoding else {}
 
+    @property
+    def simulated(self) -> bool:
+        """Whether the recordings were simulated. The plots then say so."""
+        return self.has_encoding and bool(self.dataset.attrs.get("simulated"))
+
+    def summary(self) -> pd.DataFrame:
+        """Each level's verdict, size, place and time, as at the top of the report.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Text, with a row for each level. The size is the median peak r and unique gain of the channels that
+            were found, and the time is the peak latency with its 95% interval. The numbers are in `tables`.
+        """
+        return verdict_table(self._having("levels", "recordings"))
+
     def with_tables(self, tables: Mapping[str, pd.DataFrame]) -> "Results":
         """The same results, with these tables as well."""
         merged = {**tables, **self.tables}
@@ -117,8 +138,18 @@ class Results:
         if not self.has_encoding:
             return f"<Results: {len(self.tables)} tables, no encoding>"
         sizes = self.dataset.sizes
-        simulated = ", simulated" if self.dataset.attrs.get("simulated") else ""
+        simulated = ", simulated" if self.simulated else ""
         return f"<Results: {sizes['level']} levels × {sizes['channel']:,} channels × {sizes['lag']} lags{simulated}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        table = ""
+        if "levels" in self.tables:
+            table = self.summary().to_html()
+        elif "saturation" in self.tables:
+            table = self.tables["saturation"].to_html(index=False, na_rep="")
+        names = html.escape(", ".join(self.tables))
+        return f"<p><b>{html.escape(repr(self)[1:-1])}</b></p>{table}<p>Tables: {names}.</p>"
 
 
 def _with_participant(dataset: xr.Dataset) -> xr.Dataset:

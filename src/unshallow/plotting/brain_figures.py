@@ -1,271 +1,246 @@
-"""Figures about the recordings, other than maps."""
+"""Each level's count, size and time. A `draw_` function fills one axes and returns its key."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from unshallow.analysis.conclusions import has_effect
-from unshallow.analysis.levels import own_activity_tested
-from unshallow.analysis.paper_tests import selected_for_regions
-from unshallow.plotting.model_figures import Tables
-from unshallow.plotting.style import WIDE, Colours, heatmap, legend, nothing, panels, stars
+from unshallow.analysis.verdicts import Tables, decisive_tests, has_named_channels, with_findings
+from unshallow.features.space import FULL
+from unshallow.plotting.layout import layout_of
+from unshallow.plotting.maps import draw_brain, unplaced_note
+from unshallow.plotting.style import GREY, LAG_AXIS, Colours, Drawing, Key, add_key, nothing, panels, swatches, symbol
 
-_LAG = "Time from word onset (s)"
-
-
-def people_of(tables: Tables) -> pd.DataFrame:
-    """The channel table without the listeners' mean."""
-    channels = tables["channels"]
-    return channels[channels.participant.isin(channels.participant.unique()[: tables["levels"].people.iloc[0]])]
+_MOST_DOTS = 300  # in one row of a figure
+_PALE = 0.3
+_RESAMPLED = "95% intervals from a bootstrap over participants and then channels"
 
 
-def _boxes(axes: Axes, table: pd.DataFrame, levels: Sequence[str], colours: Colours) -> None:
+def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), list(names))
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+
+def _draw_intervals(axes: Axes, table: pd.DataFrame, colours: Colours) -> None:
+    for place, row in enumerate(table.itertuples()):
+        axes.plot([row.low, row.high], [place] * 2, color=colours[row.level], lw=2)
+        axes.plot(row.estimate, place, "o", color=colours[row.level])
+    _name_rows(axes, table.level)
+    axes.locator_params(axis="x", nbins=4)
+
+
+def _draw_channels(axes: Axes, channels: pd.DataFrame, value: str, colours: Colours) -> Key:
+    """A row of dots for each level: solid where the channel has the finding."""
+    levels, generator = channels.level.unique(), np.random.default_rng(0)
     for place, level in enumerate(levels):
-        if len(values := table.peak_r[table.level == level].to_numpy()):
-            box = {"facecolor": colours[level] + "55", "edgecolor": colours[level]}
-            axes.boxplot(
-                values,
-                positions=[place],
-                widths=0.6,
-                patch_artist=True,
-                showfliers=False,
-                boxprops=box,
-                medianprops={"color": "black"},
-            )
-            shown = values[:: -(-len(values) // 400)]
-            axes.plot(
-                place + np.random.default_rng(0).uniform(-0.2, 0.2, len(shown)),
-                shown,
-                ".",
-                color=colours[level],
-                ms=2.5,
-            )
-            axes.plot([place - 0.3, place + 0.3], [values.mean()] * 2, color="#D55E00", lw=1)
-    axes.set_xticks(range(len(levels)), [f"{level}\n{(table.level == level).sum()}" for level in levels])
-    axes.set(xlim=(-0.6, len(levels) - 0.4), ylabel="Peak r")
+        for found, own in channels[channels.level == level].groupby("found"):
+            values = own[value].to_numpy()
+            heights = place + generator.uniform(-0.25, 0.25, len(values))
+            colour = colours[level] if found else "#b9c0c8"
+            many = len(values) > _MOST_DOTS
+            axes.plot(values, heights, ".", color=colour, ms=4 if many else 7, mew=0, rasterized=many)
+    _name_rows(axes, levels)
+    axes.axvline(0, color=GREY, lw=0.6)
+    axes.locator_params(axis="x", nbins=4)
+    return [symbol("no finding", ".", "#b9c0c8")]
 
 
-def _tested_boxes(table: pd.DataFrame, tests: pd.DataFrame, tables: Tables, colours: Colours, stacked: bool) -> Figure:
-    levels = tables["levels"].level.tolist()
-    figure, (axes,) = panels(width=max(3.8, 0.8 * len(levels)), height=3)
-    _boxes(axes, table, levels, colours)
-    if table.empty:
-        nothing(axes)
-    top, step = table.peak_r.max(), 0.09 * max(table.peak_r.max() - table.peak_r.min(), 0.02)
-    for number, test in enumerate(tests.dropna().itertuples()):
-        left, right = sorted([levels.index(test.level), levels.index(test.versus)])
-        height = top + step * (1 + number * stacked)
-        axes.plot([left + 0.06, right - 0.06], [height] * 2, color="black", lw=0.7)
-        axes.text((left + right) / 2, height, stars(test.p), ha="center", va="bottom", fontsize=7)
-    return figure
+def draw_counts(axes: Axes, tables: Tables, colours: Colours) -> Key:
+    """The channels with each finding, and each control's count for the level's decisive test."""
+    levels, tests = tables["levels"], decisive_tests(tables)
+    places, shades = np.arange(len(levels)), [colours[level] for level in levels.level]
+    axes.barh(places, levels.responsive, 0.7, color=shades, alpha=_PALE)
+    key: Key = []
+    label = f"Responsive channels, of {levels.channels.iloc[0]:,}"
+    if "unique" in tests.values():
+        axes.barh(places, levels["unique"], 0.44, color=shades)
+        label = f"Channels, of {levels.channels.iloc[0]:,}\npale: responsive; solid: unique"
+    controls = tables.get("controls", pd.DataFrame(columns=["control"])).query("control != 'real'")
+    offsets = (np.arange(controls.control.nunique()) - (controls.control.nunique() - 1) / 2) * 0.22
+    for (name, own), marker, offset in zip(controls.groupby("control", sort=False), cycle("oDs^v"), offsets):
+        counts = [row[tests[row.level]] for _, row in own.iterrows()]
+        axes.plot(counts, places + offset, marker, color="black", mfc="white", ms=3.8, clip_on=False, zorder=3)
+        key.append(symbol(str(name).replace("_", " "), marker, size=3.8, filled=False))
+    _name_rows(axes, levels.level)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.set(xlabel=label, xlim=(0, max(1, axes.get_xlim()[1])))
+    return key
 
 
-def peak_by_level(tables: Tables, colours: Colours) -> Figure:
-    return _tested_boxes(people_of(tables).query("responsive"), tables["adjacent_levels"], tables, colours, False)
-
-
-def visual_cortex(tables: Tables, colours: Colours) -> Figure:
-    return _tested_boxes(
-        selected_for_regions(people_of(tables)).query("group == 'visual'"),
-        tables["visual_cortex"],
-        tables,
-        colours,
-        True,
-    )
-
-
-def _grouped(
-    table: pd.DataFrame, key: str, groups: Sequence[str], tables: Tables, colours: Colours, count_people: bool = False
-) -> Figure:
-    """Peak r by level within each group, with the number of channels under each."""
-    levels, per_row = tables["levels"].level.tolist(), 9
-    rows = max(1, -(-len(groups) // per_row))
-    long_names = max(map(len, groups), default=0) > 10
-    figure, axes = panels(
-        1,
-        rows,
-        width=WIDE if len(groups) > 3 else 4.5,
-        height=0.4 + (2.3 if rows == 1 else 1.6 + 0.5 * long_names) * rows,
-        sharey=True,
-    )
-    step, top = 0.84 / len(levels), max(table.peak_r.max(), 0.01) if len(table) else 1
-    cells = dict(iter(table.groupby([key, "level"]).peak_r))
-    for row, each in enumerate(axes):
-        own = list(groups[row * per_row : (row + 1) * per_row])
-        for number, level in enumerate(levels):
-            places = np.arange(len(own)) + (number - (len(levels) - 1) / 2) * step
-            values = [np.asarray(cells.get((group, level), [])) for group in own]
-            each.bar(
-                places,
-                [part.mean() if len(part) else 0 for part in values],
-                0.9 * step,
-                color=colours[level],
-                alpha=0.45,
-            )
-            shown = [part[:: 1 + len(part) // 100] for part in values]
-            each.plot(
-                np.repeat(places, [len(part) for part in shown]),
-                np.concatenate([[], *shown]),
-                ".",
-                color=colours[level],
-                ms=2,
-            )
-            for place, part in zip(places, values, strict=True):
-                each.text(
-                    place, -0.05 * top, str(len(part)), ha="center", va="center", fontsize=5, color=colours[level]
-                )
-        people = table.groupby(key).participant.nunique()
-        names = [
-            f"{group}\n{people.get(group, 0)} {'person' if people.get(group) == 1 else 'people'}"
-            if count_people
-            else group
-            for group in own
-        ]
-        each.set_xticks(range(len(own)), names)
-        if long_names:
-            each.tick_params("x", labelrotation=25, labelsize=6.5)
-            for label in each.get_xticklabels():
-                label.set_horizontalalignment("right")
-        each.set(xlim=(-0.5, max(1, min(per_row, len(groups))) - 0.5), ylim=(-0.1 * top, 1.05 * top), ylabel="Peak r")
-    if table.empty:
-        nothing(axes[0])
-    legend(figure, {level: colours[level] for level in levels})
-    return figure
-
-
-def peak_by_participant(tables: Tables, colours: Colours) -> Figure:
-    channels = people_of(tables)
-    return _grouped(
-        channels[channels.responsive], "participant", channels.participant.unique()[:90].tolist(), tables, colours
-    )
-
-
-def region_groups(tables: Tables, colours: Colours) -> Figure:
-    channels = people_of(tables).query("group != ''")
-    return _grouped(selected_for_regions(channels), "group", sorted(channels.group.unique()), tables, colours, True)
-
-
-def all_regions(tables: Tables, colours: Colours) -> Figure:
-    selected = selected_for_regions(people_of(tables).query("region != ''"))
-    return _grouped(selected, "region", sorted(selected.region.value_counts().index[:81]), tables, colours)
-
-
-def _curves(axes: Axes, table: pd.DataFrame, value: str, colours: Colours) -> None:
+def draw_lines(axes: Axes, table: pd.DataFrame, value: str, colours: Colours) -> Key:
+    """Each level's `value` over lags, with a band where the table has `low` and `high`."""
     for level, own in table.groupby("level", sort=False):
-        axes.plot(own.lag, own[value], color=colours[str(level)], lw=1.3, ls="--" if level == "full" else "-")
-        axes.fill_between(own.lag, own.low, own.high, color=colours[str(level)], alpha=0.15, lw=0)
-    axes.axhline(0, color="#999999", lw=0.6)
-    axes.axvline(0, color="#999999", lw=0.6)
-    axes.set(xlabel=_LAG, ylabel="Held-out r")
+        colour = colours[str(level)]
+        marker = "o" if len(own) == 1 else ""
+        axes.plot(own.lag, own[value], color=colour, lw=1.3, ls="--" if level == FULL else "-", marker=marker)
+        if "low" in own:
+            axes.fill_between(own.lag, own.low, own.high, color=colour, alpha=0.15, lw=0)
+    axes.axhline(0, color=GREY, lw=0.6)
+    axes.axvline(0, color=GREY, lw=0.6)
+    axes.set(xlabel=LAG_AXIS, ylabel="Held-out r")
+    axes.locator_params(nbins=5)
+    return swatches({level: colours[level] for level in table.level.unique()})
 
 
-def time_courses(tables: Tables, colours: Colours) -> Figure:
-    table, (figure, (axes,)) = tables["time_courses"], panels(height=3)
-    _curves(axes, table, "r", colours)
-    for number, (level, own) in enumerate(table.groupby("level", sort=False)):
-        lags = own.lag[own.q < 0.05]
-        axes.plot(
-            lags,
-            np.full(len(lags), table.high.max() * (1.05 + 0.035 * number)),
-            "x",
-            color=colours[str(level)],
-            ms=2.5,
-            mew=0.6,
-        )
+def _mean_curves(tables: Tables) -> pd.DataFrame:
+    """The curves that can be drawn together: r and shares of variance cannot share an axis."""
+    table = tables.get("held_out_curves", pd.DataFrame(columns=["level", "lag", "estimate"])).dropna(subset="estimate")
+    if "curve" not in table:
+        table = table.assign(curve="r")
+    own = table[table.curve != "r"]
+    return own if len(own) else table
+
+
+def draw_curves(axes: Axes, tables: Tables, colours: Colours) -> Key:
+    """Each level's mean curve on held-out channels; or with one lag, its mean."""
+    table = _mean_curves(tables)
     if table.empty:
-        nothing(axes)
-    legend(figure, {level: colours[level] for level in tables["levels"].level})
-    return figure
-
-
-def top_channels(tables: Tables, colours: Colours) -> Figure:
-    table, levels = tables["top_channels"], tables["levels"].level.tolist()
-    figure, axes = panels(len(levels), height=2, sharex=True, sharey=True)
-    for each, level in zip(axes, levels, strict=True):
-        for _, own in table[table.level == level].groupby(["participant", "channel"]):
-            each.plot(own.lag, own.r, color=colours[level], lw=0.6, alpha=0.7)
-        if not (table.level == level).any():
-            nothing(each, "None")
-        each.set_title(level)
-    axes[0].set_ylabel("Held-out r")
-    figure.supxlabel(_LAG, fontsize=8)
-    return figure
-
-
-def _intervals(axes: Axes, table: pd.DataFrame, names: Sequence[str], colours: Colours) -> None:
-    for place, (level, estimate, low, high) in enumerate(table[["level", *names]].itertuples(index=False)):
-        axes.plot([low, high], [place] * 2, color=colours[level], lw=2)
-        axes.plot(estimate, place, "o", color=colours[level])
-    axes.set_yticks(range(len(table)), table.level.tolist())
-    axes.set_ylim(max(len(table), 1) - 0.5, -0.5)
-
-
-def held_out_curves(tables: Tables, colours: Colours) -> Figure:
-    table, timed = tables["held_out_curves"], "latencies" in tables
-    label = "Held-out r"
-    if "curve" in table and (table.curve != "r").any():  # r and shares of variance cannot share an axis
-        table, label = table[table.curve != "r"], "Unique share of variance"
+        return draw_sizes(axes, tables, colours)
+    label = "Held-out r" if (table.curve == "r").all() else "Unique gain"
     if table.lag.nunique() == 1:
-        figure, (axes,) = panels(width=4, height=2)
-        _intervals(axes, table, ["estimate", "low", "high"], colours)
+        _draw_intervals(axes, table, colours)
+        axes.axvline(0, color=GREY, lw=0.6)
         axes.set_xlabel(label)
-        return figure
-    figure, both = panels(1 + timed, height=2.8, width_ratios=[2.6, 1][: 1 + timed])
-    _curves(both[0], table, "estimate", colours)
-    both[0].set_ylabel(label)
+        return []
+    key = draw_lines(axes, table, "estimate", colours)
+    axes.set_ylabel(label)
+    return key
+
+
+def _curves_caption(tables: Tables) -> str:
+    table = _mean_curves(tables)
+    value = "r" if (table.curve == "r").all() else "unique gain"
+    caption = f"Each fold's {value}, averaged over the channels that the other folds choose"
+    caption += f", with {_RESAMPLED}." if table.low.notna().any() else "."
+    levels = tables["levels"].level
+    if absent := [level for level in levels if level != FULL and not (table.level == level).any()]:
+        caption += f" There is none to draw for {', '.join(absent)}."
+    return caption
+
+
+def draw_sizes(axes: Axes, tables: Tables, colours: Colours) -> Key:
+    """Peak r: of each channel, or for a few named channels, of each name over participants."""
+    channels = with_findings(tables)
+    if not has_named_channels(channels):
+        axes.set_xlabel("Peak r of each channel")
+        return _draw_channels(axes, channels, "peak_r", colours)
+    names, levels = channels.channel.unique(), channels.level.unique()
+    for number, level in enumerate(levels):
+        means = channels[channels.level == level].groupby("channel").peak_r.mean()[names]
+        places = np.arange(len(names)) + (number - (len(levels) - 1) / 2) * 0.8 / len(levels)
+        axes.barh(places, means, 0.75 / len(levels), color=colours[level])
+    _name_rows(axes, names)
+    axes.axvline(0, color=GREY, lw=0.6)
+    axes.set_xlabel("Held-out r")
+    axes.locator_params(axis="x", nbins=4)
+    return swatches({level: colours[level] for level in levels})
+
+
+def _peak_latencies(tables: Tables) -> pd.DataFrame:
+    """Of the levels that some channel has. Another's latency is that of noise."""
+    peaks = tables["latencies"].query("measure == 'peak' and minus == ''").dropna(subset="estimate")
+    return peaks[peaks.level.isin(with_findings(tables).query("found").level)]
+
+
+def draw_latencies(axes: Axes, tables: Tables, colours: Colours) -> Key:
+    peaks = _peak_latencies(tables)
+    _draw_intervals(axes, peaks, colours)
+    axes.set_xlabel("Peak latency (s)")
+    if peaks.empty:
+        nothing(axes, "No level to time")
+    return []
+
+
+def draw_gains(axes: Axes, tables: Tables, colours: Colours) -> Key:
+    axes.set_xlabel("Unique gain of each channel")
+    return _draw_channels(axes, with_findings(tables).dropna(subset="unique_p"), "unique_gain", colours)
+
+
+def overview(tables: Tables, colours: Colours) -> Drawing:
+    """How many channels, where, and when; or how strongly, where there are no lags."""
+    channels = with_findings(tables)
+    counted = "Channels that pass each test, corrected within each level."
+    if "controls" in tables:
+        counted += " Open symbols count the same under each control: unique where that was tested, else responsive."
+    parts: list[tuple[str, Callable[[Axes, Tables, Colours], Key], str]] = [("How many", draw_counts, counted)]
+    if channels.found.any():
+        mapped = "Channels with a finding, in the colour of their leading level, with area in proportion to peak r."
+        if layout_of(channels.drop_duplicates(["participant", "channel"])).kind == "scalp":
+            mapped += " Participants are overlaid."
+        parts.append(("Where", draw_brain, mapped + unplaced_note(channels)))
+    if channels.found.any() and _mean_curves(tables).lag.nunique() > 1:
+        parts.append(("When", draw_curves, _curves_caption(tables)))
+    elif has_named_channels(channels):
+        averaged = ", averaged over participants" * (channels.participant.nunique() > 1)
+        parts.append(("How strongly", draw_sizes, f"The highest held-out r of each channel{averaged}."))
+    else:
+        parts.append(("How strongly", draw_sizes, "Each channel's peak r, in colour where it has the finding."))
+
+    widths = [2.7, 3.9, 3.0] if len(parts) == 3 else [3.6, 3.6]
+    height = max(2.9, 1.2 + 0.22 * len(tables["levels"]))
+    figure, axes = panels(len(parts), width=sum(widths), height=height, width_ratios=widths)
+    key: dict[object, Artist] = {}
+    captions = []
+    for letter, each, (title, draw, caption) in zip("abc", axes, parts, strict=False):
+        key |= {entry.get_label(): entry for entry in draw(each, tables, colours)}
+        each.set_title(f"({letter}) {title}", loc="left")
+        each.set_anchor("N")
+        captions.append(f"({letter}) {caption}")
+    add_key(figure, sorted(key.values(), key=lambda entry: entry.get_label() not in colours))
+    return Drawing(figure, " ".join(captions))
+
+
+def held_out_curves(tables: Tables, colours: Colours) -> Drawing | None:
+    table = _mean_curves(tables)
+    if table.empty:
+        return None
+    timed = "latencies" in tables and len(_peak_latencies(tables)) > 0
+    figure, axes = panels(1 + timed, height=2.8, width_ratios=[2.4, 1][: 1 + timed])
+    add_key(figure, draw_curves(axes[0], tables, colours))
+    caption = _curves_caption(tables)
     if timed:
-        peaks = tables["latencies"].query("measure == 'peak' and minus == ''")
-        _intervals(
-            both[1], shown := peaks[peaks.level.map(has_effect(tables["levels"]))], ["estimate", "low", "high"], colours
-        )
-        both[1].set_xlabel("Peak latency (s)")
-        if shown.empty:
-            nothing(both[1], "No effect to time")
-    legend(figure, {level: colours[level] for level in table.level.unique()})
-    return figure
+        draw_latencies(axes[1], tables, colours)
+        caption += " On the right is the time of the peak, for each level that some channel has."
+    return Drawing(figure, caption)
 
 
-def unique_gain(tables: Tables, colours: Colours) -> Figure:
-    table = tables["levels"][own_activity_tested(tables["levels"]).to_numpy()]
-    figure, (counts, gains) = panels(2, height=0.9 + 0.35 * len(table), sharey=True)
-    shades = [colours[level] for level in table.level]
-    counts.barh(range(len(table)), table.responsive, color=shades, alpha=0.3)
-    counts.barh(range(len(table)), table.unique, color=shades)
-    counts.set(
-        xlabel="Channels: responsive (pale), with a unique gain (solid)",
-        xlim=(0, max(1, 1.05 * table[["responsive", "unique"]].max(axis=None))),
-    )
-    _intervals(gains, table, ["gain", "gain_low", "gain_high"], colours)
-    counts.locator_params(axis="x", integer=True)
-    gains.axvline(0, color="#999999", lw=0.6)
-    gains.set_xlabel("Mean unique share of variance")
-    gains.locator_params(axis="x", nbins=5)
-    return figure
+def unique_gain(tables: Tables, colours: Colours) -> Drawing | None:
+    levels = tables["levels"]
+    tested = levels[levels.level.map(decisive_tests(tables)) == "unique"]
+    if tested.empty:
+        return None
+    pooled = bool(tested.gain.notna().any())
+    figure, axes = panels(1 + pooled, height=1.1 + 0.35 * len(tested), sharey=True)
+    key = draw_gains(axes[0], tables, colours)
+    add_key(figure, [symbol("unique (in the level's colour)", ".", size=8), *key])
+    caption = "The share of variance that a level explains beyond the others, with a dot for each channel."
+    if pooled:
+        means = tested.rename(columns={"gain": "estimate", "gain_low": "low", "gain_high": "high"})
+        _draw_intervals(axes[1], means, colours)
+        axes[1].axvline(0, color=GREY, lw=0.6)
+        axes[1].set_xlabel("Mean over all channels")
+        caption += " The mean includes the channels without the effect"
+        caption += f", and has {_RESAMPLED}." if means.low.notna().any() else "."
+    return Drawing(figure, caption)
 
 
-def overlap(tables: Tables, colours: Colours) -> Figure:
-    levels, (figure, (axes,)) = tables["levels"].level.tolist(), panels(width=3.6, height=3)
-    counts = tables["overlap"].channels.to_numpy().reshape(len(levels), -1)
-    heatmap(axes, counts, levels, levels, "d", 0, max(counts.max(), 1))
-    return figure
-
-
-def controls(tables: Tables, colours: Colours) -> Figure:
+def controls(tables: Tables, colours: Colours) -> Drawing | None:
     table = tables["controls"]
-    measures = {"responsive": "Responsive channels"} | (
-        {"unique": "Channels with a unique gain"} if "unique" in table else {}
-    )
-    figure, axes = panels(len(measures), height=2.6)
+    tests = [test for test in ("responsive", "unique") if test in table and table[test].any()]
+    if not tests:
+        return None
+    figure, axes = panels(len(tests), height=2.6)
     names, levels = table.control.unique(), table.level.unique()
-    for each, (measure, label) in zip(axes, measures.items(), strict=True):
+    for each, test in zip(axes, tests, strict=True):
         for number, level in enumerate(levels):
             places = np.arange(len(names)) + (number - (len(levels) - 1) / 2) * 0.8 / len(levels)
-            each.bar(places, table[measure][table.level == level], 0.75 / len(levels), color=colours[level])
+            each.bar(places, table[test][table.level == level], 0.75 / len(levels), color=colours[level])
         each.set_xticks(range(len(names)), [name.replace("_", "\n") for name in names])
-        each.locator_params(axis="y", integer=True)
-        each.set(ylabel=label, ylim=(0, max(1, 1.05 * table[measure].max())))
-    legend(figure, {level: colours[level] for level in levels})
-    return figure
+        each.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        each.set_ylabel(f"{test.capitalize()} channels")
+    add_key(figure, swatches({level: colours[level] for level in levels}))
+    return Drawing(figure, "Channels that pass, with the real features and with each control's. No bar means none.")

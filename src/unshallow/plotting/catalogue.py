@@ -1,186 +1,159 @@
-"""Which figures a run's tables allow, with their captions."""
+"""Every figure of a report: its file's name, its section, its title and the table that it needs."""
 
+import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from unshallow.analysis.anatomy import in_mni
+from unshallow.analysis.verdicts import Tables
 from unshallow.plotting import brain_figures as brain
-from unshallow.plotting import maps
+from unshallow.plotting import maps, sweep_figures
 from unshallow.plotting import model_figures as model
-from unshallow.plotting.style import RC, Colours
+from unshallow.plotting import paper_figures as paper
+from unshallow.plotting.style import RC, Colours, Drawing, palette
+
+Draw = Callable[[Tables, Colours], Drawing | None]  # None where there is nothing to show
 
 
 @dataclass(frozen=True)
 class Plot:
     name: str
     section: str
-    needs: str | Callable[[model.Tables], object]
-    draw: Callable[[model.Tables, Colours], Figure]
+    needs: str
+    draw: Draw
+    title: str
+
+
+@dataclass(frozen=True)
+class SavedFigure:
+    plot: Plot
     caption: str
+    svg: bytes
+    inches: float  # its width
 
 
-def _has_mni(tables: model.Tables) -> object:
-    return "channels" in tables and in_mni(tables["channels"]).any()
+def _captioned(draw: Callable[[Tables, Colours], Figure], caption: str | Callable[[Tables], str]) -> Draw:
+    def drawing(tables: Tables, colours: Colours) -> Drawing:
+        return Drawing(draw(tables, colours), caption if isinstance(caption, str) else caption(tables))
+
+    return drawing
 
 
-_BANDS = "95% intervals from a bootstrap over participants and then channels."
-_SELECTED = "Channels at an uncorrected two-sided p < 0.05"
-PLOTS = [
-    Plot(
-        "unique_gain",
-        "people",
-        lambda tables: "gain" in tables.get("levels", ()),
-        brain.unique_gain,
-        f"The share of variance that each level adds to the others. The mean is over all channels, with {_BANDS}",
-    ),
-    Plot(
-        "held_out_curves",
-        "people",
-        "held_out_curves",
-        brain.held_out_curves,
-        f"Each level's curve in each fold, on the channels that the other folds choose, with {_BANDS}",
-    ),
-    Plot("controls", "people", "controls", brain.controls, "The real result beside each control."),
-    Plot(
-        "topography",
-        "people",
-        lambda tables: "channels" in tables and len(maps.on_scalp(tables["channels"])),
-        maps.topography,
-        "Peak r, averaged over participants. White dots mark sensors responsive in anyone.",
-    ),
-    Plot(
-        "figure3a_peak_by_level",
-        "paper",
-        "peak_by_level",
-        brain.peak_by_level,
-        (
-            "Figure 3a. Peak r of responsive channels, with their number. Red lines are means; stars are Welch's "
-            "test of adjacent levels."
-        ),
-    ),
-    Plot(
-        "figure3b_peak_by_participant",
-        "paper",
-        "peak_by_participant",
-        brain.peak_by_participant,
-        "Figure 3b. Peak r of each participant's responsive channels, with their number.",
-    ),
-    Plot(
-        "figure4a_time_courses",
-        "paper",
-        "time_courses",
-        brain.time_courses,
-        (
-            "Figure 4a. Responsive channels among the top tenth by z, with 95% bootstrap bands. Crosses mark r > 0 "
-            "(one-tailed t, FDR q < 0.05)."
-        ),
-    ),
-    Plot(
-        "figure4b_top_channels",
-        "paper",
-        "top_channels",
-        brain.top_channels,
-        "Figure 4b. Up to eight of those channels for each level.",
-    ),
-    Plot(
-        "figure5a_responsive_channels",
-        "paper",
-        _has_mni,
-        maps.on_brain,
-        "Figure 5a. Responsive channels in MNI space: left hemisphere, from above, right hemisphere.",
-    ),
-    Plot(
-        "figure5b_dominant_level",
-        "paper",
-        _has_mni,
-        maps.dominant,
-        (
-            "Figure 5b. The level with the highest z, or a tie where its r does not beat every other level's across "
-            "folds."
-        ),
-    ),
-    Plot(
-        "figure6a_regions",
-        "paper",
-        "region_groups",
-        brain.region_groups,
-        f"Figure 6a. {_SELECTED}, with their number and the people behind each region.",
-    ),
-    Plot(
-        "figure6b_visual_cortex",
-        "paper",
-        "visual_cortex",
-        brain.visual_cortex,
-        (
-            f"Figure 6b. {_SELECTED} in visual cortex. Stars are one-tailed Welch tests of the deepest level against "
-            "each other."
-        ),
-    ),
-    Plot("figure7_overlap", "paper", "overlap", brain.overlap, "Figure 7. Channels responsive to both levels."),
-    Plot("figure8_all_regions", "paper", "all_regions", brain.all_regions, f"Figure 8. {_SELECTED}, by region."),
-    Plot(
-        "figure1c_probes",
-        "model",
-        "probe_curves",
-        model.probe_curves,
-        (
-            "Figure 1c. Probe accuracy by layer, with 95% bands. A dot marks the saturation layer. A dotted curve "
-            "is at chance and has none."
-        ),
-    ),
-    Plot(
+def _probes_caption(tables: Tables) -> str:
+    layers = tables["saturation"].layer
+    caption = "Probe accuracy by layer, with 95% bands, and with each task scaled to its best layer."
+    if layers.notna().any():
+        caption += " A dot marks the saturation layer."
+    if layers.isna().any():
+        caption += " A dotted curve is at chance, and has no saturation layer."
+    return caption
+
+
+_PEOPLE = [
+    ("unique_gain", "levels", brain.unique_gain, "What each level adds to the others"),
+    ("held_out_curves", "held_out_curves", brain.held_out_curves, "Each level on held-out channels"),
+    ("controls", "controls", brain.controls, "The real result beside the controls"),
+    ("topography", "channels", maps.topography, "Peak r over the scalp"),
+]
+_PAPER = [
+    ("figure3a_peak_by_level", "adjacent_levels", paper.peak_by_level, "Peak r by level"),
+    ("figure3b_peak_by_participant", "peak_by_participant", paper.peak_by_participant, "Peak r by participant"),
+    ("figure4a_time_courses", "time_courses", paper.time_courses, "Time courses"),
+    ("figure4b_top_channels", "top_channels", paper.top_channels, "The strongest channels"),
+    ("figure5a_responsive_channels", "channels", maps.responsive_channels, "Responsive channels"),
+    ("figure5b_dominant_level", "dominant", maps.dominant, "The dominant level"),
+    ("figure6a_regions", "region_groups", paper.region_groups, "Peak r by group of regions"),
+    ("figure6b_visual_cortex", "visual_cortex", paper.visual_cortex, "Peak r in visual cortex"),
+    ("figure7_overlap", "overlap", paper.overlap, "Overlap of the levels"),
+    ("figure8_all_regions", "all_regions", paper.all_regions, "Peak r by region"),
+]
+_MODEL = [
+    ("figure1c_probes", "probe_curves", _captioned(model.probe_curves, _probes_caption), "Probes by layer"),
+    (
         "figure2a_cosines",
-        "model",
         "separation",
-        model.cosines,
-        "Figure 2a. Mean |cosine| between a token's vectors, on held-out text.",
+        _captioned(model.cosines, "Mean absolute cosine between a token's vectors at two levels, on held-out text."),
+        "Cosines between levels",
     ),
-    Plot(
+    (
         "sample_correlations",
-        "model",
         "separation",
-        model.correlations,
-        "Mean |correlation| over tokens between two levels' dimensions.",
+        _captioned(model.correlations, "Mean absolute correlation, over tokens, between two levels' dimensions."),
+        "Correlations between levels",
     ),
-    Plot(
+    (
         "level_r2",
-        "model",
         "separation",
-        model.predictability,
-        (
-            "How well each row's level predicts each column's. A rotated copy would pass the cosine check, but not "
-            "this one."
+        _captioned(
+            model.predictability,
+            "How well each row's level predicts each column's. A rotated copy would pass the check by cosines, "
+            "but not this one.",
         ),
+        "Predicting one level from another",
     ),
-    Plot(
+    (
         "figure2b_cross_probing",
-        "model",
         "cross_probing",
-        model.cross_probing,
-        "Figure 2b. Each task probed on each level, beside word counts alone.",
+        _captioned(model.cross_probing, "Each task's accuracy when probed on each level, beside word counts alone."),
+        "Each task probed on each level",
+    ),
+]
+PLOTS = [
+    Plot("overview", "findings", "levels", brain.overview, "The levels at a glance"),
+    Plot("layers", "sweep", "layer_scores", sweep_figures.layers, "Brain score by layer"),
+    *(
+        Plot(name, section, needs, draw, title)
+        for section, plots in (("people", _PEOPLE), ("paper", _PAPER), ("model", _MODEL))
+        for name, needs, draw, title in plots
     ),
 ]
 
 
-def draw_figures(folder: Path, tables: model.Tables, colours: Colours, simulated: bool) -> list[Plot]:
-    """Write every figure that the tables allow, as SVG and PDF."""
-    plots = [plot for plot in PLOTS if (plot.needs(tables) if callable(plot.needs) else plot.needs in tables)]
-    folder.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def house_style() -> Iterator[None]:
     with matplotlib.rc_context(RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text for the browser's fonts
+        yield
+
+
+def draw_plot(plot: Plot, tables: Tables, simulated: bool) -> Drawing | None:
+    """The figure under its title, or None if the tables hold nothing for it. Call it within `house_style`."""
+    if plot.needs not in tables:
+        return None
+    drawing = plot.draw(tables, palette(tables))
+    if drawing is None:
+        return None
+    figure, title = drawing.figure, plot.title
+    if simulated and plot.section != "model":
+        title += " (simulated data)"
+    lines = textwrap.wrap(title, int(11 * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + 0.2 * len(lines))
+    figure.suptitle(
+        "\n".join(lines), x=0.005, ha="left", fontsize=11
+    )  # not bold: each further font doubles a PDF's cost
+    return drawing
+
+
+def save_figures(folder: Path, tables: Tables, simulated: bool, plots: Sequence[Plot] = PLOTS) -> list[SavedFigure]:
+    """Write every figure that the tables allow, as SVG and PDF."""
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = []
+    with house_style():
         for plot in plots:
-            figure = plot.draw(tables, colours)
-            if simulated and plot.section != "model":
-                if engine := figure.get_layout_engine():
-                    strip = 0.12 / figure.get_figheight()
-                    engine.set(rect=(0, strip, 1, 1 - strip))  # type: ignore[call-arg]
-                figure.text(0.998, 0.002, "Simulated data", ha="right", va="bottom", color="#B00020", fontsize=6.5)
-            figure.savefig(folder / f"{plot.name}.svg", metadata={"Date": None})
-            figure.set_layout_engine("none")  # laid out already
-            figure.savefig(folder / f"{plot.name}.pdf", metadata={"CreationDate": None})
-    return plots
+            drawing = draw_plot(plot, tables, simulated)
+            if drawing is None:
+                continue
+            figure, svg = drawing.figure, folder / f"{plot.name}.svg"
+            # Laid out once. With a layout engine, each `savefig` would draw the figure twice.
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+            figure.set_layout_engine(None)
+            figure.savefig(svg, metadata={"Date": None})
+            figure.savefig(svg.with_suffix(".pdf"), metadata={"CreationDate": None})
+            saved.append(SavedFigure(plot, drawing.caption, svg.read_bytes(), figure.get_figwidth()))
+    return saved
