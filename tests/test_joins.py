@@ -93,7 +93,7 @@ def test_tables_with_keys_may_be_in_any_order_and_every_row_is_counted(tmp_path,
 @pytest.mark.parametrize("name", ["word", "Wort"])
 @pytest.mark.parametrize("table", ["own", "data"])
 def test_without_keys_the_words_are_checked(tmp_path, table, name):
-    values = {"own": FEATURES, "data": TIMES}[table].assign(**{name: TEXT.word.str.upper() + "."})
+    values = {"own": FEATURES, "data": TIMES}[table].assign(**{name: TEXT.word.str.upper() + "\u0301."})
     np.testing.assert_allclose(own_values(read(write(tmp_path, **{table: values}))), EXPECTED)
     with pytest.raises(us.UnshallowError, match=rf"{table}\.csv, line 2: the word is .* keys = "):
         read(write(tmp_path, **{table: values[::-1]}))

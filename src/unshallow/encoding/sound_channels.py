@@ -25,7 +25,7 @@ class SoundChannels:
 
 
 def sound_channels(given: GivenResponses) -> SoundChannels:
-    """A masked or missing response, or a spike, takes that event from its own channel only."""
+    """A masked or missing response, or a spike, takes that event from its channel, and from any in its group."""
     by_channel = given.values.swapaxes(0, 1)
     left_out = np.array(faults(by_channel, given.has_gaps), object)
     gaps: dict[int, np.ndarray] = {}

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -68,8 +69,8 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 
 
 def spelling(word: str) -> str:
-    """A word without case or punctuation, by which two files' words are compared."""
-    return re.sub(r"[\W_]", "", word.casefold())
+    """A word without case, accents or punctuation, by which two files' words are compared."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", word).casefold())
 
 
 def with_spaces(words: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from unshallow.errors import UnshallowError, listing
 from unshallow.io.accounts import Account
 from unshallow.io.bids import bare, coordinate_file, entities
 from unshallow.io.tables import MISSING, first_of, label, numbers, plain, read_table, usual_column
-from unshallow.io.text import parse_json, read_text
+from unshallow.io.text import parse_json, read_text, spelling
 
 # MNE's names for the types of BIDS. The types that say nothing leave the recording's own.
 _TYPES = {"megmag": "mag", "meggradplanar": "grad", "meggradaxial": "mag", "meg": "", "megother": "", "other": ""}
@@ -60,9 +60,9 @@ def read_channel_table(path: Path, account: Account | None = None) -> pd.DataFra
     kinds, status, why = (
         table.get(name, pd.Series("", table.index)) for name in ("type", "status", "status_description")
     )
-    kinds = kinds.str.lower().replace(_TYPES | dict.fromkeys(MISSING, ""))
+    kinds = kinds.map(spelling).replace(_TYPES | dict.fromkeys(MISSING, ""))
     reasons = ("marked bad: " + why.replace("n/a", "")).str.rstrip(": ")
-    return pd.DataFrame({"type": kinds, "left_out": reasons.where(status.str.lower() == "bad", "")})
+    return pd.DataFrame({"type": kinds, "left_out": reasons.where(status.map(spelling) == "bad", "")})
 
 
 def best_positions(candidates: list[Path]) -> Path | None:

@@ -11,7 +11,7 @@ from unshallow.recordings.timeline import Timeline
 
 SPIKE = 50  # standard deviations; one such value among 2,500 events already doubles their variance
 MAX_GROUPS = 200
-_EXACT_GROUPS = 16
+FEW_CHANNELS = 16
 _SHARED_LOSS = 0.05
 _SAMPLED = 256
 _FEWEST_EVENTS = 60
@@ -77,14 +77,14 @@ def too_few(present: np.ndarray) -> np.ndarray:
 def event_groups(gaps: Gaps, channels: int, events: int) -> list[EventGroup]:
     """Channels with the same gaps together, so that each keeps every event that it has.
 
-    Each group costs its own factorisations. So past 16, channels whose gaps are few share them,
-    which costs none of them more than 5% of the events.
+    Each group costs its own factorisations. So among more than 16 channels, those whose gaps are few share
+    them, which costs none of them more than 5% of the events.
     """
     by_gaps: dict[tuple[int, ...], list[int]] = {(): np.setdiff1d(np.arange(channels), list(gaps)).tolist()}
     for channel, lacking in gaps.items():
         by_gaps.setdefault(tuple(lacking.tolist()), []).append(channel)
     groups = [EventGroup(np.array(own), np.array(lacking, int)) for lacking, own in by_gaps.items() if own]
-    if len(groups) <= _EXACT_GROUPS:
+    if channels <= FEW_CHANNELS:
         return groups
     merged: list[EventGroup] = []
     fewest = 0

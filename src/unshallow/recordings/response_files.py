@@ -37,7 +37,12 @@ def read_response_table(path: Path, words: Words, settings: RecordingSettings) -
     person = _person_column(table, words, account)
     parts = _rows_of_people(table, person, settings, account)
     values_named = [*filter(None, [person, *(first_of([name], table.columns) for name in settings.channels or [])])]
-    joins = {name: join_to_words(part, words, account, values_named) for name, part in parts.items()}
+    joins = {}
+    for name, part in parts.items():
+        try:
+            joins[name] = join_to_words(part, words, account, values_named)
+        except UnshallowError as error:
+            raise UnshallowError(f"{error} These are the rows of {person} {name!r}." if name else str(error)) from None
     labelling = {*filter(None, [person]), *(name for join in joins.values() for name in join.columns)}
     rest = Matrix(table.drop(columns=list(labelling)), matrix.named)
     responses = chosen_columns(rest, settings.channels, account)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from unshallow.datasets.catalogue import PROBE_SETS, cache_folder
-from unshallow.datasets.fetch import dataset_files, fetch, local_files, podcast_files
+from unshallow.datasets.fetch import PODCAST_AUDIO, dataset_files, fetch, local_files, podcast_files
 from unshallow.errors import Problems, UnshallowError, listing, suggest
 from unshallow.io import bids
 from unshallow.io.text import PROBE_SUFFIXES, files_under
@@ -15,6 +15,8 @@ from unshallow.settings.base import locate
 from unshallow.settings.kinds import KINDS
 from unshallow.settings.recordings import RecordingSettings
 from unshallow.settings.study import Settings
+
+_FROM_SOUND = {"sound", "envelope", "edges", "spectrogram", "speech"}
 
 
 @dataclass
@@ -68,6 +70,8 @@ def discover(settings: Settings, folder: Path, problems: Problems, fetching: boo
                 files.unfetched.append("podcast")
             elif recording.dataset and root:
                 data = root / (bids.PODCAST_RAW if recording.band else bids.PODCAST_HIGH_GAMMA)
+                if _needs_podcast_audio(settings, recording):
+                    recording = recording.model_copy(update={"audio": root / PODCAST_AUDIO})
                 files.runs += _runs(recording, root / bids.PODCAST_WORDS, data, problems)
             elif recording.words and recording.data:
                 files.runs += _runs(recording, recording.words, recording.data, problems)
@@ -95,11 +99,19 @@ def podcast_root(
     settings: Settings, recording: RecordingSettings, fetching: bool, recordings: str | None = None
 ) -> Path | None:
     recordings = recordings or ("raw" if recording.band else "high-gamma")
-    wanted = podcast_files(recording.participants, recordings)
+    audio = _needs_podcast_audio(settings, recording)
+    wanted = podcast_files(recording.participants, recordings, audio)
     for root in filter(None, [settings.data_folder, cache_folder()]):
         if all((root / "ds005574" / file).is_file() for file in wanted):
             return root / "ds005574"
-    return fetch("podcast", participants=recording.participants, recordings=recordings) if fetching else None
+    return (
+        fetch("podcast", participants=recording.participants, recordings=recordings, audio=audio) if fetching else None
+    )
+
+
+def _needs_podcast_audio(settings: Settings, recording: RecordingSettings) -> bool:
+    named = {*settings.encoding.covariates, *settings.features.levels}
+    return not recording.audio and bool(named & _FROM_SOUND)
 
 
 def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Problems) -> list[RunFiles]:

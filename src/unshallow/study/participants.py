@@ -14,7 +14,7 @@ from unshallow.engine.store import Record
 from unshallow.engine.tasks import Machine, Shared, Task
 from unshallow.errors import UnshallowError, listing
 from unshallow.features.source import cleaned_signal
-from unshallow.recordings.gaps import SPIKE, Gaps, event_groups, find_spikes
+from unshallow.recordings.gaps import FEW_CHANNELS, SPIKE, Gaps, event_groups, find_spikes
 from unshallow.recordings.recording import Recording, Sampler
 from unshallow.stimulus.clocks import StimulusClock
 from unshallow.study.study import Study
@@ -165,6 +165,8 @@ def _spiked_events(run: Recording, signal: Record, suspects: np.ndarray) -> Gaps
     names = run.header.used
     for account in run.header.accounts[:1]:
         reason = f"responses left out for a spike of {SPIKE} standard deviations or more"
+        if len(names) > FEW_CHANNELS:
+            reason += ", with the same events of other channels"
         account.count(sum(map(len, spikes.values())), reason, [names[row] for row in spikes])
     return spikes
 

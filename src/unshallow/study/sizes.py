@@ -104,6 +104,7 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
     settings, surrogates, widths = study.settings, study.options.surrogates, level_widths(study).values()
     events, channels = sum(len(run.events) for run in runs), len(runs[0].header.used)
     targets, held = channels * len(study.lags), min(events, _HELD_EVENTS)
+    designs = min(channels, 1 + len(runs[0].missing()))  # each set of events has its own
     operations = memory = 0.0
     for width in widths:
         if settings.protocol == "paper":
@@ -114,7 +115,7 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
             operations += targets * (
                 10 * events * min(width, events / 5) + each_target * events * held + 2200 * surrogates
             )
-            operations += once * events * held**2
+            operations += designs * once * events * held**2
             memory = 24 * held**2
     variants = _models(study) + settings.controls.shifted_text
     batches = 50 * events * (targets + min(events, sum(widths))) + 16 * (channels + 200) * surrogates

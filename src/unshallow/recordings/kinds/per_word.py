@@ -42,13 +42,6 @@ class WordTimeline(StoryTimeline):
         return RunCovariates(no_covariates(events), no_covariates(events))
 
 
-def missing_responses(values: np.ndarray) -> np.ndarray:
-    """For each word of (word, channel, lag), "no response" if any channel that has most words lacks it, or else ""."""
-    missing = ~np.isfinite(values).all(2)
-    mostly_present = missing.mean(0) < 0.5
-    return np.where(missing[:, mostly_present].any(1) | missing.all(1), "no response", "")
-
-
 @dataclass(frozen=True, kw_only=True)
 class WordResponses(Header):
     """One person's responses to one story. `present` is (word, used channel).
