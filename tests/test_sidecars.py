@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unshallow as us
+from unshallow.datasets.fetch import podcast_files
 from unshallow.errors import Problems
 from unshallow.io import bids
 from unshallow.io.accounts import Account
@@ -228,3 +229,14 @@ def test_eeglab_in_matlabs_hdf5_format(tmp_path):
     export_set(str(tmp_path / "a.set"), raw.get_data(), 64, raw.ch_names, fmt="v7.3")
     assert b"MATLAB 7.3" in (tmp_path / "a.set").read_bytes()[:20]
     np.testing.assert_allclose(open_raw(tmp_path / "a.set").get_data(), raw.get_data(), atol=1e-10)
+
+
+@pytest.mark.parametrize(("covariate", "wanted"), [("length", False), ("spectrogram-8", True)])
+def test_the_podcasts_sound_is_looked_for_only_when_it_is_needed(covariate, wanted, tmp_path):
+    names = podcast_files(["01"], "high-gamma", audio=wanted)
+    study = 'data_folder = "."\n[[recordings]]\ndataset = "podcast"\nparticipants = [1]\nfeatures = {a = "a.npy"}\n'
+    study += f'[encoding]\ncovariates = ["{covariate}"]'
+    write(tmp_path, {f"ds005574/{name}": "" for name in names} | {"a.npy": "", "study.toml": study})
+    problems = Problems()
+    (run,) = discover(read_settings(tmp_path / "study.toml", problems), tmp_path, problems, fetching=False).runs
+    assert ("audio" in run.extras) == wanted

@@ -110,7 +110,7 @@ def podcast_root(
 
 
 def _needs_podcast_audio(settings: Settings, recording: RecordingSettings) -> bool:
-    named = {*settings.encoding.covariates, *settings.features.levels}
+    named = {name.partition("-")[0] for name in (*settings.encoding.covariates, *settings.features.levels)}
     return not recording.audio and bool(named & _FROM_SOUND)
 
 
