@@ -60,7 +60,7 @@ def with_sweep(results):
     return results.with_tables(
         {
             "layers": layers,
-            "layer_scores": scores.assign(of="people", low=0.8 * scores.score, high=1.2 * scores.score),
+            "layer_scores": scores.assign(of="people", responsive=6, low=0.8 * scores.score, high=1.2 * scores.score),
             "best_layers": best.assign(responsive_layers=3 * (best.peak_r > 0.1)),
             "layer_probes": probes,
         }
