@@ -1,5 +1,6 @@
 """Features, responses and covariates, joined to the words of a study."""
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,3 +226,44 @@ def test_each_timed_run_takes_its_story_from_a_column(tmp_path):
     (tmp_path / "sub-1_run-02_bold.npy").rename(tmp_path / "sub-1_run-03_bold.npy")
     with pytest.raises(us.UnshallowError, match="neither the task nor the run"):
         read(tmp_path / "study.toml")
+
+
+def test_check_refuses_what_a_run_would(tmp_path):
+    with pytest.raises(us.UnshallowError, match="every one is flat"):
+        check(write(tmp_path, data=TIMES * 0 + 1.5))
+    with pytest.raises(us.UnshallowError, match="the same for every word"):
+        check(write(tmp_path, own=FEATURES.assign(time=1.5)[["time"]]))
+    apart = pd.concat({1: TEXT.join(TIMES)[:120], 2: TEXT.join(TIMES)[120:]}, names=["subject"]).reset_index(0)
+    with pytest.raises(us.UnshallowError, match="average needs two usable"):
+        check(write(tmp_path, 'columns = {story = "item"}', "average = true", data=apart))
+
+
+def test_epochs_are_checked_against_the_words_in_their_metadata(tmp_path):
+    def study_of(words):
+        info = mne.create_info(["gaze", "total"], 10, "eeg")
+        values = TIMES.to_numpy()[..., None] * [1, 2]
+        epochs = mne.EpochsArray(values, info, metadata=pd.DataFrame({"word": words}), verbose="error")
+        epochs.drop([3], verbose="error").save(tmp_path / "a-epo.fif", overwrite=True, verbose="error")
+        path = write(tmp_path)
+        path.write_text(path.read_text().replace("data.csv", "a-epo.fif"))
+        return read(path)
+
+    (run,) = study_of(TEXT.word).recordings
+    task = run.signal_task(Digests(tmp_path))
+    signal = task.function(Machine(), **task.arguments)["signal"]
+    np.testing.assert_allclose(signal[:, run.events, 0].T, TIMES.drop(3), rtol=1e-6)
+    with pytest.raises(us.UnshallowError, match="epoch 1: the word is"):
+        study_of(TEXT.word.to_numpy()[::-1])
+
+
+def test_a_study_names_a_probe_sets_columns(tiny, tmp_path):
+    def study_of(count):
+        pd.DataFrame({"a": TEXT.word[:count] + " is.", "b": TEXT.word[:count] + " are."}).to_csv(tmp_path / "p.csv")
+        (tmp_path / "c.txt").write_text(" ".join(TEXT.word))
+        text = f'[model]\nname = "{tiny}"\n[corpus]\npath = "c.txt"\n[probes]\nsyntax = "p.csv"\n'
+        (tmp_path / "study.toml").write_text(text + '[probing]\ncolumns.syntax = {good = "a", bad = "b"}')
+        return tmp_path / "study.toml"
+
+    assert "Probe set for syntax: p.csv, 20 sentences in 1 task(s)" in check(study_of(10))
+    with pytest.raises(us.UnshallowError, match="at least 5 pairs"):
+        check(study_of(4))

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unshallow as us
@@ -13,6 +13,8 @@ from unshallow.io import cells, text
 from unshallow.io.accounts import Account
 from unshallow.io.matrices import read_matrix
 from unshallow.io.tables import numbers, read_table
+from unshallow.recordings.electrodes import read_channel_table
+from unshallow.residuals.corpus import read_corpus
 
 SERIES = [[1.5, 2], [-3, 4], [5, 6.25]]
 
@@ -151,3 +153,20 @@ def test_limits_hold_before_a_table_is_cut_into_cells(tmp_path, monkeypatch):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"a,1\n" * 1000))
     with pytest.raises(us.UnshallowError, match="unpacked size"):
         us.read_words(tmp_path / "a.csv.gz")
+
+
+@settings(max_examples=10)
+@given(
+    st.permutations(["episode", "text", "speaker"]),
+    st.permutations(["name", "type", "status"]),
+    st.permutations(range(3)),
+)
+def test_corpora_and_channel_tables_are_the_same_in_any_order(tmp_path, corpus_columns, channel_columns, rows):
+    corpus = pd.DataFrame({"episode": [1, 1, 2], "text": ["One, two.", "Three.", "Four."], "speaker": "x"})
+    corpus[list(corpus_columns)].to_csv(tmp_path / "corpus.csv", index=False)
+    assert read_corpus([tmp_path / "corpus.csv"]) == ["One, two. Three.", "Four."]
+    channels = pd.DataFrame({"name": list("ABC"), "type": ["ECOG", "n/a", "ECG"], "status": ["good", "bad", "n/a"]})
+    channels.iloc[list(rows)][list(channel_columns)].to_csv(tmp_path / "channels.tsv", sep="\t", index=False)
+    found = read_channel_table(tmp_path / "channels.tsv", account := Account()).sort_index()
+    assert found.values.tolist() == [["ecog", ""], ["", "marked bad"], ["ecg", ""]]
+    assert account.rows == account.rows_used == 3

@@ -19,6 +19,7 @@ class Header:
     """`channels` has `channel`, `type`, `left_out` (why, or empty), `x`, `y`, `z` in mm, and `space`.
 
     `cropped` gives, for a table of events that is on the clock of an uncut recording, the seconds that were cut.
+    `faults` is the result of `faults` for the used channels, where the samples had to be read anyway.
     """
 
     channels: pd.DataFrame
@@ -30,6 +31,7 @@ class Header:
     simulated: bool = False
     accounts: tuple[Account, ...] = ()
     cropped: dict[Path, float] = field(default_factory=dict)
+    faults: list[str] | None = None
 
     @property
     def used(self) -> list[str]:

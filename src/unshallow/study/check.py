@@ -1,24 +1,18 @@
 """Checking a study without running it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from unshallow.encoding.significance import ALPHA
 from unshallow.engine.digests import Digests
 from unshallow.engine.space import stored_sizes
-from unshallow.errors import Problems, UnshallowError
-from unshallow.recordings.recording import Recording
+from unshallow.errors import Problems
 from unshallow.settings.study_file import read_settings
-from unshallow.study.designs import design_of, planned_presentations
 from unshallow.study.discovery import discover
-from unshallow.study.participants import groups_by_gaps
-from unshallow.study.sizes import check_sizes, estimate
-from unshallow.study.study import Study, read_study
-from unshallow.study.sweep_stage import swept_models
+from unshallow.study.feasibility import require_feasible
+from unshallow.study.sizes import estimate
+from unshallow.study.study import read_study
 from unshallow.study.understood import understood
-from unshallow.study.variants import control_variants, real_variant
 
 
 def check(path: Path) -> list[str]:
@@ -43,49 +37,6 @@ def check(path: Path) -> list[str]:
         f"Memory, roughly: {decimal(int(needs.memory))}. Disk: {decimal(int(needs.disk))}.",
         "No problem found.",
     ]
-
-
-def require_feasible(study: Study, problems: Problems) -> None:
-    """Refuse a size or a design before any model loads, together with the problems found so far."""
-    for require in (check_sizes, _require_enough_surrogates, swept_models):
-        with problems.noting():
-            require(study)
-    if study.source and study.settings.layers and not problems.messages:  # otherwise the probes must run first
-        layers = {"lexicon": 0} | study.settings.layers
-        with problems.noting():
-            control_variants(study, layers, real_variant(study, layers))
-    if not problems.messages:
-        for recordings in study.by_participant().values():
-            with problems.noting():
-                _require_designs(study, recordings)
-    problems.raise_any()
-
-
-def _require_enough_surrogates(study: Study) -> None:
-    """The paper's test compares z-scores, and so has no smallest p."""
-    surrogates = study.options.surrogates
-    if study.recordings and study.settings.protocol == "calibrated" and 1 / (1 + surrogates) > ALPHA:
-        raise UnshallowError(
-            f"encoding.surrogates = {surrogates} can give no p below {1 / (1 + surrogates):.2g}, so nothing could be "
-            f"significant at {ALPHA}. At least {round(1 / ALPHA) - 1} are needed, and 1,000 are usual."
-        )
-
-
-def _require_designs(study: Study, recordings: list[Recording]) -> None:
-    """One person's design for each set of channels that have responses to the same events."""
-    names = sorted(set.intersection(*(set(run.header.used) for run in recordings)))
-    if not names and len(study.by_participant()) == 1:
-        raise UnshallowError(f"the runs of {recordings[0].participant} have no usable channel in common.")
-    presentations = planned_presentations(study, recordings)
-    groups = groups_by_gaps(recordings, names, [{}] * len(recordings))
-    for channels, events in groups:
-        try:
-            own = [replace(run, events=some) for run, some in zip(presentations, events, strict=True) if len(some)]
-            design_of(study, own or presentations, recordings[0])
-        except UnshallowError as error:
-            if len(groups) == 1:
-                raise
-            raise UnshallowError(f"{error} This is for {names[channels[0]]!r}, which lacks some responses.") from None
 
 
 def _span(seconds: float) -> str:

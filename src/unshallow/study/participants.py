@@ -1,7 +1,7 @@
 """People, their usable channels, and the batches in which those are read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -75,7 +75,7 @@ class Participant:
         if len(self.members) > 1:
             return [self]
         recordings = [run.recording for run in self.runs]
-        groups = groups_by_gaps(recordings, self.channel_names, [run.spikes for run in self.runs])
+        groups = _groups_by_gaps(recordings, self.channel_names, [run.spikes for run in self.runs])
         parts = []
         for channels, events in groups:
             runs = [replace(run, events=own) for run, own in zip(self.runs, events, strict=True) if len(own)]
@@ -104,14 +104,27 @@ def prepare_participants(study: Study, executor: Executor) -> tuple[list[Partici
     screens = [Task(screen_signal, signal=task, channels=len(run.header.used)) for run, task in tasks.items()]
     suspects = dict(zip(tasks, executor.results(screens), strict=True))
     spikes = {run: _spiked_events(run, records[run], suspects[run]["rows"]) for run in tasks}
+    runs = {run: PreparedRun(run, tasks[run], run.events, spikes[run]) for run in tasks}
+    return _participants(study, runs, {run: records[run]["left_out"] for run in tasks})
+
+
+def planned_participants(study: Study) -> list[Participant]:
+    """The people as far as they are known before any samples are read. Their responses cannot be loaded."""
+    runs = {run: PreparedRun(run, Task(screen_signal), run.events) for run in study.recordings}
+    return _participants(study, runs, {run: run.header.faults or [""] * len(run.header.used) for run in runs})[0]
+
+
+def _participants(
+    study: Study, prepared: Mapping[Recording, PreparedRun], faults: Mapping[Recording, list[str]]
+) -> tuple[list[Participant], pd.DataFrame]:
     participants, dropped = [], []
     for name, recordings in study.by_participant().items():
-        every = _channels_of_runs(name, recordings, [records[run]["left_out"] for run in recordings])
+        every = _channels_of_runs(name, recordings, [faults[run] for run in recordings])
         faulty = every[every.left_out != ""].drop_duplicates("channel")
         channels = every[~every.channel.isin(faulty.channel)].drop_duplicates("channel")
         dropped.append(faulty)
         if len(channels):
-            runs = [PreparedRun(run, tasks[run], _complete_events(run, channels), spikes[run]) for run in recordings]
+            runs = [replace(prepared[run], events=_complete_events(run, channels)) for run in recordings]
             participants.append(Participant(name, [Member(runs, frozenset(channels.channel))], channels))
     left_out = pd.concat(dropped).rename(columns={"left_out": "reason"})[["participant", "channel", "reason"]]
     if not participants:
@@ -119,7 +132,7 @@ def prepare_participants(study: Study, executor: Executor) -> tuple[list[Partici
     return participants, left_out
 
 
-def groups_by_gaps(
+def _groups_by_gaps(
     recordings: Sequence[Recording], names: Sequence[str], spikes: Sequence[Gaps]
 ) -> list[tuple[np.ndarray, list[np.ndarray]]]:
     """Groups of one person's channels, as places among `names`, each with the events that it has in each run."""
@@ -188,7 +201,9 @@ def _channels_of_runs(name: str, recordings: Sequence[Recording], faults: Sequen
 
 def _on_one_grid(channels: pd.DataFrame) -> bool:
     """Voxels are named by their indices, which mean the same place only on one grid."""
-    places = channels[channels["type"] == "voxel"].groupby("channel")[["x", "y", "z"]]
+    places = channels[(channels["type"] == "voxel") & channels.channel.duplicated(keep=False)].groupby("channel")[
+        ["x", "y", "z"]
+    ]
     return not ((places.max() - places.min()) > 0.1).any(axis=None)
 
 

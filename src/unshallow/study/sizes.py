@@ -105,6 +105,7 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
     events, channels = sum(len(run.events) for run in runs), len(runs[0].header.used)
     targets, held = channels * len(study.lags), min(events, _HELD_EVENTS)
     designs = min(channels, 1 + len(runs[0].missing()))  # each set of events has its own
+    blocks = settings.encoding.blocks or 40
     operations = memory = 0.0
     for width in widths:
         if settings.protocol == "paper":
@@ -113,9 +114,10 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
         else:
             each_target, once = (1.9, 6.0) if settings.encoding.unique else (0.7, 0.3)
             operations += targets * (
-                10 * events * min(width, events / 5) + each_target * events * held + 2200 * surrogates
+                10 * events * min(width, events / 5) + each_target * events * held + 1.4 * blocks**2 * surrogates
             )
             operations += designs * once * events * held**2
+            operations += 300 * blocks**2 * surrogates  # the products of signs, which no matrix product makes fast
             memory = 24 * held**2
     variants = _models(study) + settings.controls.shifted_text
     batches = 50 * events * (targets + min(events, sum(widths))) + 16 * (channels + 200) * surrogates

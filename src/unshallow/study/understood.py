@@ -84,6 +84,9 @@ def _runs(runs: Sequence[Recording], simulated: bool, folder: Path) -> Iterator[
     yield f"  story {stories}; with {listing((_shown(path, folder) for path in beside), 20)}"
     placed = channels.x[channels.left_out == ""].notna().sum()
     yield f"  channels: {listing(run.header.used)}" + f"; {placed:,} with positions" * bool(placed)
+    if run.header.faults:
+        channels = channels.copy()
+        channels.loc[channels.left_out == "", "left_out"] = run.header.faults
     for reason, own in channels[channels.left_out != ""].groupby("left_out", sort=False):
         yield f"  channels left out: {len(own):,}, {reason} ({listing(own.channel)})"
     gaps: Counter[str] = Counter()

@@ -65,7 +65,10 @@ class UserFiles(FeatureSource):
         rows = join.rows if whole is words else join.rows[words.numbers]
         table = chosen_columns(Matrix(matrix.table.drop(columns=join.columns), matrix.named), None, account)
         columns = sorted(table.columns, key=lambda name: natural_order(name.lower())) if matrix.named else None
-        missing = (rows == ABSENT) | ~np.isfinite(table.to_numpy()).all(1)[rows]
+        values = table.to_numpy()
+        missing = (rows == ABSENT) | ~np.isfinite(values).all(1)[rows]
+        if not (np.fmin.reduce(values) < np.fmax.reduce(values)).any():
+            raise UnshallowError(f"{path}: the features are the same for every word.")
         account.note(f"features: {listing(columns, 12)}" if columns else f"features: {table.shape[1]:,}, without names")
         account.fill(missing.sum(), "words that lack a value and have no response, with each column's mean")
         task = Task(own_features, file=Input.of(path, self._digests), words=expected, rows=rows, columns=columns)

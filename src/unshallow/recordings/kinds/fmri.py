@@ -12,6 +12,7 @@ from unshallow.engine.digests import Digests
 from unshallow.engine.tasks import Input, Machine, Task
 from unshallow.errors import UnshallowError
 from unshallow.io.accounts import Account
+from unshallow.io.bids import is_table
 from unshallow.recordings.haemodynamics import RESPONSE_SECONDS, carry
 from unshallow.recordings.header import Header, faults
 from unshallow.recordings.recording import Coverage, Description, Recording
@@ -110,7 +111,8 @@ class Fmri(Recording[VolumeTimeline]):
         if not settings.repetition_time:
             raise UnshallowError(f"{files.data}: an fMRI recording needs `repetition_time`, in seconds.")
         series = open_series(_series_files(files))
-        return Header(series.channels, series.volumes, accounts=(series.account,))
+        known = faults(series.read()) if is_table(files.data) and files.data.suffix != ".npy" else None
+        return Header(series.channels, series.volumes, accounts=(series.account,), faults=known)
 
     @classmethod
     def read(

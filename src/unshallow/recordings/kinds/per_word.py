@@ -1,5 +1,6 @@
 """Responses that are already given for each word, such as reading times and ERP amplitudes."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -84,6 +85,7 @@ class PerWord(Recording[WordTimeline]):
                         channels,
                         len(own),
                         accounts=(table.account,),
+                        faults=faults(own.T, gaps=True),
                         present=present,
                         lags=np.zeros(1),
                         values=own[..., None],
@@ -121,7 +123,7 @@ class PerWord(Recording[WordTimeline]):
 def _open_epochs(path: Path) -> Any:
     import mne
 
-    with blaming(path):
+    with blaming(path), warnings.catch_warnings(action="ignore"):
         return mne.read_epochs(path, preload=False, verbose="error")
 
 
