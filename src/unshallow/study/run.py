@@ -88,7 +88,7 @@ def _run_anew(
 
     stages = STAGES[: STAGES.index(until) + 1]
     with locked(settings.output):
-        _require_as_complete(settings)
+        require_as_complete(settings)
         target = _folder_for(settings, until)
         if files.unfetched:
             Destination(target, output_patterns(study, stages), files.paths()).require_free()
@@ -122,7 +122,7 @@ def _folder_for(settings: Settings, until: str) -> Path:
     return settings.output
 
 
-def _require_as_complete(settings: Settings) -> None:
+def require_as_complete(settings: Settings) -> None:
     """Refuse to replace results with those of a study that lacks their model or their recordings."""
     last, advice = read_provenance(settings.output), "Choose another output, or move those results."
     if last and "until" not in last:
