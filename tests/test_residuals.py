@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 
 import unshallow as us
 from unshallow.demo import material
-from unshallow.residuals.checks import separation
+from unshallow.residuals.checks import predictability, separation
 from unshallow.residuals.corpus import read_corpus, without_passages
 
 PENALTIES = [0.1, 10, 300, 1e4, 1e6]
@@ -93,6 +93,18 @@ def test_checks_equal_their_formulas_and_expose_a_rotated_copy():
     assert value["cosine", "states", "a", "b"] == pytest.approx(found.chance[0], abs=0.02)
     assert value["r2", "states", "a", "b"] > 0.999
     assert abs(value["r2", "states", "a", "c"]) < 0.01
+
+
+def test_r2_between_levels_with_fewer_tokens_than_dimensions_equals_scikit_learns():
+    values = layered(24, 40)[:, :2].astype(float)
+    source, target = values.swapaxes(0, 1)
+    errors, total = np.zeros(8), 0.0
+    for test in np.arange(24) // 6 == np.arange(4)[:, None]:
+        total += np.square(target[test] - target[~test].mean(0)).sum()
+        for place, penalty in enumerate(np.logspace(-4, 3, 8) * 24 * source.var(0).mean()):
+            predicted = Ridge(penalty).fit(source[~test], target[~test]).predict(source[test])
+            errors[place] += np.square(predicted - target[test]).sum()
+    assert predictability(values, torch.device("cpu"))[0, 1] == pytest.approx(1 - errors.min() / total, abs=1e-6)
 
 
 def test_saved_maps_embed_any_text_and_refuse_other_states(tiny, tmp_path):

@@ -26,15 +26,21 @@ def sample_axis_correlations(values: torch.Tensor) -> torch.Tensor:
 
 def predictability(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """Held-out R² (source, target) of a ridge map. A rotated copy has a small cosine, but R² near 1."""
-    _, levels, width = values.shape
+    tokens, levels, width = values.shape
+    if tokens < width:
+        # A level's tokens span only so many dimensions, and a rotation onto those changes no R².
+        values = np.stack([np.linalg.qr(level.T, mode="r").T for level in values.swapaxes(0, 1)], axis=1)
+    spanned = values.shape[2]
+    pairs = list(combinations_with_replacement(range(levels), 2))
     folds = []
     for part in np.array_split(values, FOLDS):
-        folds.append(Moments.empty(levels, width, combinations_with_replacement(range(levels), 2), precise(device)))
+        folds.append(Moments.empty(levels, spanned, pairs, precise(device)))
         folds[-1].add(part)
     r2 = torch.ones(levels, levels, dtype=torch.float64)
     for source in range(levels):
         others = [level for level in range(levels) if level != source]
-        penalties = torch.logspace(-4, 3, 8).to(folds[0].sums) * mean_scatter(folds, [source])
+        scale = mean_scatter(folds, [source]) * spanned / width
+        penalties = scale * torch.logspace(-4, 3, 8).to(folds[0].sums)
         r2[source, others] = held_out_r2(folds, [source], others, penalties).amax(1).cpu()
     return r2
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +9,12 @@ import numpy as np
 from unshallow.engine.store import Record
 from unshallow.engine.tasks import Machine, Shared
 from unshallow.errors import UnshallowError
+from unshallow.language.cache import loaded
 from unshallow.language.source import ModelSource
 from unshallow.progress import stepping
 from unshallow.residuals.folds import FOLDS, run_length
 
 if TYPE_CHECKING:
-    from unshallow.language.model import LanguageModel
     from unshallow.language.states import States
     from unshallow.residuals.moments import Moments
 
@@ -31,22 +29,6 @@ class Span:
     text: int
     start: int
     stop: int
-
-
-@lru_cache(maxsize=1)
-def loaded(source: ModelSource, device: str) -> "LanguageModel":
-    """The model, kept between tasks."""
-    from unshallow.language.model import LanguageModel
-
-    loaded.cache_clear()  # free the last model before the next one loads
-    return LanguageModel(
-        source.name,
-        device=device,
-        dtype=source.dtype,
-        revision=None if Path(source.name).is_dir() else source.revision,
-        trust_remote_code=source.trust_remote_code,
-        random_weights=source.random_weights,
-    )
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 
 from unshallow.engine.store import Record
 from unshallow.engine.tasks import Machine, Task
+from unshallow.language.cache import loaded
 from unshallow.language.source import ModelSource
 from unshallow.probing.folds import FOLDS, bag_of_words_accuracy
-from unshallow.study import model_tasks
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def baseline(machine: Machine, sentences: list[str], labels: np.ndarray, folds: 
 
 def sentence_states(machine: Machine, source: ModelSource, sentences: list[str]) -> dict[str, Any]:
     """Reading probe sentences."""
-    states = np.asarray(model_tasks.loaded(source, machine.device).sentence_states(sentences))
+    states = np.asarray(loaded(source, machine.device).sentence_states(sentences))
     return {str(layer): states[:, layer] for layer in range(states.shape[1])}
 
 
