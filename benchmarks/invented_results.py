@@ -42,7 +42,7 @@ def dataset_of(channels, lags, strength=0.45, seed=0):
     rank = channels.y.fillna(pd.Series(pd.factorize(channels.channel)[0])).rank(method="first").to_numpy() - 1
     driver = pd.Series(rank * 10 // count).map({4: 0, 8: 1, 1: 2}).to_numpy()
     own = driver == np.arange(len(LEVELS))[:, None]
-    amplitude = np.isfinite(driver) * strength * generator.uniform(0.5, 1, count)
+    amplitude = np.isfinite(driver) * strength * np.random.default_rng(0).uniform(0.5, 1, count)
     bump = np.exp(-0.5 * ((lags - 0.1 - 0.125 * np.nan_to_num(driver)[:, None]) / 0.08) ** 2) if len(lags) > 1 else 1
     shares = np.where(own, 1, np.array([0.05, 0.1, 0.1, 0.45, 0.8])[:, None])
     signal = (shares * amplitude)[..., None] * bump
@@ -59,7 +59,12 @@ def dataset_of(channels, lags, strength=0.45, seed=0):
     variables = {name: (("level", "channel"), values) for name, values in by_channel.items()}
     variables["r"] = ("level", "channel", "lag"), r
     variables["fold_r"] = ("level", "channel", "fold", "lag"), fold_r
-    variables["evidence"] = ("level", "channel", "fold"), z[..., None] + np.zeros(5)
+    gains = (own * amplitude)[..., None] ** 2 * bump + generator.normal(0, 0.001, r.shape) + 0 * gain[..., None]
+    variables["unique_curve"] = ("level", "channel", "lag"), gains
+    variables["unique_fold_curve"] = ("level", "channel", "fold", "lag"), gains[:, :, None].repeat(5, 2)
+    decisive_z = np.where(np.isnan(unique_z), z, unique_z)[..., None]
+    variables["chosen"] = ("level", "channel", "fold"), decisive_z + np.zeros(5) > 4
+    variables["part_z"] = ("level", "channel", "part"), decisive_z + generator.normal(0, 3, (*own.shape, 10))
     labels = {"participant": channels.participant, "name": channels.channel, "is_mean": channels.participant == "mean"}
     coordinates = {name: ("channel", values.to_numpy()) for name, values in labels.items()}
     coordinates |= {"level": LEVELS, "lag": lags, "channel": (channels.participant + "/" + channels.channel).tolist()}

@@ -136,7 +136,10 @@ def test_a_verdict_answers_to_the_controls_and_to_tests_across_people():
 def test_the_opening_names_few_channels_and_reconciles_a_mean_with_single_channels():
     tables = results_for("per-word").tables
     assert "5 measures (N400, P600" in opening.subtitle(facts_of(), tables)
-    assert any(text.startswith("gaze is unique for lexicon in 1 of 2") for text in opening.further_findings(tables))
+    assert any(
+        text.startswith("For gaze, lexicon adds to the other levels in 1 of 2")
+        for text in opening.further_findings(tables)
+    )
     tables = results_for("electrodes").tables
     levels = tables["levels"].assign(gain_low=[0.01, -0.01, 0.01, -0.01, np.nan])
     (sentence,) = opening.further_findings(tables | {"levels": levels})

@@ -3,6 +3,7 @@
 import io
 import re
 import shutil
+import socket
 from functools import cache
 from xml.etree import ElementTree
 
@@ -206,6 +207,8 @@ def test_the_keyboard_chooses_a_channel_and_keeps_its_place(open_report, folder_
     lines = [each for each in ElementTree.fromstring(saved(page, "#save-curves")).iter(f"{SVG}path") if len(each)]
     heights = [re.findall(r"[\d.]+", line.get("d"))[1::2] for line in lines]
     assert np.corrcoef(np.array(heights, float).ravel(), -r.values.ravel())[0, 1] > 0.9999
+    press(page, "#curve-kinds", "Unique gain")
+    assert page.locator("#curves path title").all_text_contents() == ["lexicon", "syntax", "meaning", "reasoning"]
 
 
 def test_a_finished_study_gives_its_tables_and_methods_from_the_one_file(context, open_report, finished, tmp_path):
@@ -257,3 +260,34 @@ def test_a_page_past_its_limit_keeps_every_finding_and_says_so(open_report, tmp_
     assert "leaves out the 35 weakest channels" in page.inner_text("#table-channels")
     found = results_for("electrodes").tables["channels"].query("responsive or unique")
     assert set(names(found)) <= set(marks(page).index)
+
+
+def test_firefox_draws_the_map_and_answers_a_click(folder_of, tmp_path):
+    """Through Mozilla's own driver, since Playwright needs a build of its own."""
+    if not (firefox := shutil.which("firefox") or shutil.which("firefox-esr")):
+        pytest.skip("Firefox is not installed")
+    from marionette_driver import Wait
+    from marionette_driver.marionette import Marionette
+
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    offline = {"app_args": ["-offline"], "prefs": {"network.dns.disabled": True}}
+    browser = Marionette(bin=firefox, port=port, headless=True, gecko_log="-", workspace=str(tmp_path), **offline)
+    try:
+        browser.start_session()
+        browser.navigate((folder_of("electrodes") / "report.html").as_uri())
+        Wait(browser, 60).until(lambda _: browser.find_elements("css selector", "body[data-ready]"))
+        browser.find_element("css selector", '[aria-label="Filter by level"] [value="meaning"]').click()
+        browser.find_elements("css selector", "#table-channels tbody tr")[1].click()
+        chosen = browser.find_element("id", "chosen").text
+        painted = browser.execute_script(
+            """const map = document.getElementById('map');
+            const { data } = map.getContext('2d').getImageData(0, 0, map.width, map.height);
+            return data.filter((value, at) => at % 4 === 3 && value === 255).length / (map.width * map.height);""",
+            sandbox=None,
+        )
+    finally:
+        browser.cleanup()
+    wanted = results_for("electrodes").tables["channels"].query("level == 'meaning'").nlargest(2, "peak_r")
+    assert chosen.startswith(f"{names(wanted)[1]} ·")
+    assert painted > 0.2

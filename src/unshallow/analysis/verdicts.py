@@ -174,6 +174,8 @@ def _place(found: pd.DataFrame, channels: pd.DataFrame) -> str:
         if len(counts):
             return listing([f"{name} ({count:,})" for name, count in counts.items()], 2)
     strongest_first = found.sort_values("peak_r", ascending=False)
+    if channels.participant.nunique() == 1:
+        return listing(strongest_first.channel, 2)
     return listing(strongest_first.participant + " " + strongest_first.channel, 2)
 
 

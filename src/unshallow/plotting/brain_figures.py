@@ -108,7 +108,20 @@ def draw_curves(axes: Axes, tables: Tables, colours: Colours) -> Key:
         return []
     key = draw_lines(axes, table, "estimate", colours)
     axes.set_ylabel(label)
+    if _has_wide_bands(table):
+        axes.set_ylim(*_band_limits(table))
     return key
+
+
+def _band_limits(table: pd.DataFrame) -> tuple[float, float]:
+    """The intervals of two or three people can be so wide that, shown whole, they would flatten the curves."""
+    reach = 0.4 * np.ptp(table.estimate)
+    return table.estimate.min() - reach, table.estimate.max() + reach
+
+
+def _has_wide_bands(table: pd.DataFrame) -> bool:
+    low, high = _band_limits(table)
+    return table.lag.nunique() > 1 and bool(table.low.min() < low or table.high.max() > high)
 
 
 def _curves_caption(tables: Tables) -> str:
@@ -116,6 +129,8 @@ def _curves_caption(tables: Tables) -> str:
     value = "r" if (table.curve == "r").all() else "unique gain"
     caption = f"Each fold's {value}, averaged over the channels that the other folds choose"
     caption += f", with {_RESAMPLED}." if table.low.notna().any() else "."
+    if _has_wide_bands(table):
+        caption += " Some intervals run off the axis."
     levels = tables["levels"].level
     if absent := [level for level in levels if level != FULL and not (table.level == level).any()]:
         caption += f" There is none to draw for {', '.join(absent)}."
@@ -164,6 +179,8 @@ def overview(tables: Tables, colours: Colours) -> Drawing:
     """How many channels, where, and when; or how strongly, where there are no lags."""
     channels = with_findings(tables)
     counted = "Channels that pass each test, corrected within each level."
+    if "mean" in tables:
+        counted += " The figure is of single people, without their mean."
     if "controls" in tables:
         counted += " Open symbols count the same under each control: unique where that was tested, else responsive."
     parts: list[tuple[str, Callable[[Axes, Tables, Colours], Key], str]] = [("How many", draw_counts, counted)]

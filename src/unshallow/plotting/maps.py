@@ -1,5 +1,7 @@
 """Results drawn on a brain, a scalp or a grid of channels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -68,6 +70,8 @@ def _draw_background(axes: Axes, layout: Layout, from_above: bool) -> list[np.nd
     views = tuple(view for view in (cortex.LEFT, cortex.RIGHT) if view.shows(layout.points).any())
     if from_above:
         views = (cortex.LEFT, cortex.ABOVE, cortex.RIGHT)
+    if layout.kind == "space":  # its midline is unknown, so no channel is given to a hemisphere
+        views, from_above = (replace(cortex.LEFT, name="From the left", side=0), cortex.ABOVE), True
     width, half_height = 2 * sum(view.half_width for view in views), cortex.HALF_HEIGHT[from_above]
     if layout.kind == "brain":
         extent = (0, width, -half_height, half_height)

@@ -97,7 +97,9 @@ def summary_note(tables: Tables) -> str:
     """What the summary table's columns hold, for those that it has."""
     note = ""
     if with_findings(tables).found.any():
-        note = "Size is the median peak r of the channels found, or its range over different measures."
+        note = "Size is the median over the channels that were found."
+        if "measures" in tables:
+            note = "Size is the median over the channels that were found, or the range where their measures differ."
         if "latencies" in tables:
             note += " When is the peak after word onset, with its 95% interval."
     if "controls" in tables:
@@ -113,12 +115,15 @@ def further_findings(tables: Tables) -> Iterator[str]:
     channels, tests = with_findings(tables), decisive_tests(tables)
     if has_named_channels(channels):
         people = channels.groupby("channel").participant.nunique()
-        for name, own in channels[channels.found].groupby("channel", sort=False):
-            levels = []
-            for level, count in own.groupby("level", sort=False).size().items():
+        for name, own in channels.groupby("channel", sort=False):
+            claims = []
+            for level, count in own.groupby("level", sort=False).found.sum().loc[lambda counts: counts > 0].items():
+                subject = "the full embedding" if level == FULL else level
+                verb = "adds to the other levels" if tests[str(level)] == "unique" else "predicts it"
                 whom = f" in {count} of {people[name]} people" * bool(people[name] > 1)
-                levels.append(f"{tests[str(level)]} for {level}{whom}")
-            yield f"{name} is {joined(levels)}."
+                claims.append(f"{subject} {verb}{whom}")
+            if claims:
+                yield f"For {name}, {'; '.join(claims)}."
     levels = tables["levels"]
     if "gain_low" in levels:
         diluted = levels.level[(levels["unique"] > 0) & (levels.gain_low <= 0)]

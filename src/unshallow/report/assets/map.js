@@ -34,8 +34,10 @@ class ChannelMap {
     byId("participant-control").hidden = people.length === 1;
 
     if (this.solid) {
-      const sides = [["left", "Left"], ["right", "Right"]].filter(([name]) => points.some((point) => point && point[0] * VIEWPOINTS[name].side >= 0));
-      const views = [...(sides.length > 1 ? [["both", "Both sides"]] : []), ...sides, ["above", "From above"]];
+      const onBrain = this.explorer.layout === "brain";
+      const hasChannels = ([name]) => !onBrain || points.some((point) => point && point[0] * VIEWPOINTS[name].side >= 0);
+      const sides = [["left", "Left"], ["right", "Right"]].filter(hasChannels);
+      const views = [...(onBrain && sides.length > 1 ? [["both", "Both sides"]] : []), ...sides, ["above", "From above"]];
       this.firstView = views[0][0];
       addChoices(byId("sides"), "view", views);
       byId("sides").addEventListener("click", () => this.#turnTo([0, 0]));
@@ -165,11 +167,11 @@ class ChannelMap {
   #keyEntries() {
     const { channels, explorer: { levels, colours, tests } } = this;
     const entry = (text, r, finding, colour) => ({ text, draw: (x, y) => this.#symbol(x, y, r, finding, colour) });
-    const middling = this.highest / 2;
+    const middling = this.highest * (5.5 / this.largest) ** 2; // a radius at which colours can be told apart
     const entries = [];
     for (const level of levels) {
-      const count = this.#marks.filter((mark) => mark.finding === FINDINGS.found && channels.levelOf(mark.row) === level).length;
-      if (count) entries.push(entry(`${level}: ${thousands(count)} ${tests[level]}`, middling, FINDINGS.found, colours[level]));
+      const shown = this.#marks.some((mark) => mark.finding === FINDINGS.found && channels.levelOf(mark.row) === level);
+      if (shown) entries.push(entry(`${level} (${tests[level]})`, middling, FINDINGS.found, colours[level]));
     }
     if (this.#marks.some(({ finding }) => finding === FINDINGS.responsive)) {
       entries.push(entry("responsive, not unique", middling, FINDINGS.responsive, colours[levels[state.get("level")]] ?? INK));
@@ -201,7 +203,7 @@ class ChannelMap {
       ...key.shapes,
     ];
     this.picture = { shapes, width, height: key.bottom };
-    const density = Math.max(1, devicePixelRatio);
+    const density = Math.max(2, devicePixelRatio); // fine enough to print
     Object.assign(this.canvas, { width: Math.round(width * density), height: Math.round(key.bottom * density) });
     this.canvas.style.height = `${key.bottom}px`;
     const context = this.canvas.getContext("2d");

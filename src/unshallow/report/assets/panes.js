@@ -26,7 +26,9 @@ function paneOf(viewpoint, turn, centre, middle, scale) {
 }
 
 function solidBackground(explorer, surfaces, view, turn, width) {
-  const viewpoints = view === "both" ? [VIEWPOINTS.left, VIEWPOINTS.right] : [VIEWPOINTS[view]];
+  let viewpoints = view === "both" ? [VIEWPOINTS.left, VIEWPOINTS.right] : [VIEWPOINTS[view]];
+  // Outside MNI space the midline is unknown, so no channel is given to a hemisphere.
+  if (explorer.layout === "space") viewpoints = [{ ...viewpoints[0], side: 0, name: "All channels" }];
   const stacked = viewpoints.length > 1 && width < 520;
   const paneWidth = stacked ? width : width / viewpoints.length;
   const paneHeight = Math.min(400, Math.round(paneWidth * (stacked ? 0.62 : 0.95)));
