@@ -262,6 +262,7 @@ def test_a_page_past_its_limit_keeps_every_finding_and_says_so(open_report, tmp_
     assert set(names(found)) <= set(marks(page).index)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")  # from the driver
 def test_firefox_draws_the_map_and_answers_a_click(folder_of, tmp_path):
     """Through Mozilla's own driver, since Playwright needs a build of its own."""
     if not (firefox := shutil.which("firefox") or shutil.which("firefox-esr")):
@@ -272,13 +273,15 @@ def test_firefox_draws_the_map_and_answers_a_click(folder_of, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     offline = {"app_args": ["-offline"], "prefs": {"network.dns.disabled": True}}
-    browser = Marionette(bin=firefox, port=port, headless=True, gecko_log="-", workspace=str(tmp_path), **offline)
+    browser = Marionette(
+        app="fxdesktop", bin=firefox, port=port, headless=True, gecko_log="-", workspace=str(tmp_path), **offline
+    )
     try:
         browser.start_session()
         browser.navigate((folder_of("electrodes") / "report.html").as_uri())
         Wait(browser, 60).until(lambda _: browser.find_elements("css selector", "body[data-ready]"))
         browser.find_element("css selector", '[aria-label="Filter by level"] [value="meaning"]').click()
-        browser.find_elements("css selector", "#table-channels tbody tr")[1].click()
+        browser.find_elements("css selector", "#table-channels tbody td:first-child")[1].click()
         chosen = browser.find_element("id", "chosen").text
         painted = browser.execute_script(
             """const map = document.getElementById('map');
