@@ -6,11 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import unshallow as us
 from benchmarks.material import WORK, data_folder
 from benchmarks.measure import command
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M", "distilbert/distilgpt2"]
+TITLES = {"alice": "Alice: 27 listeners, 6 regions", "black": "Narratives: 1 listener, 400 parcels"}
 RECORDINGS = {
     "alice": """
         words = "{data}/alice-fmri/DownTheRabbitHoleFinal_exp120_pad_1.TextGrid"
@@ -42,14 +45,15 @@ def write_study(folder, name, models, layers, store=None):
 
 
 def figures():
-    for name in RECORDINGS:
+    figure = Figure((10, 3.8), layout="constrained")
+    for name, axes in zip(RECORDINGS, figure.subplots(1, 2), strict=True):
         study = write_study(WORK / "sweep" / name, name, MODELS, "all", WORK / "sweep/store")
         results = us.Results.load(us.run(study, until="encode"))
         print(name, results.tables["layer_scores"].round(4).to_string(index=False), sep="\n")
         best = results.tables["best_layers"].query("responsive_layers > 0")
         print(best.groupby("model")[["layer", "peak_r", "held_out_r"]].agg(["median", "count"]).to_string())
-        if hasattr(results, "figure"):
-            results.figure("layers").savefig(study.with_name("layers.svg"))
+        results.plot_layers(ax=axes).set_title(TITLES[name])
+    figure.savefig(WORK / "sweep/sweep.png", dpi=150)
 
 
 def processor_seconds(study):

@@ -10,7 +10,6 @@ from builders import computed, edit, save_model, table, write_texts
 from scipy.stats import zscore
 
 import unshallow as us
-from unshallow.features.api import event_features
 from unshallow.features.sources.frequency import word_frequencies
 
 TEXT = "The old keeper climbed the tower, and nobody knew why. The zeppelin was still warm."
@@ -86,7 +85,7 @@ def test_a_named_baseline_takes_its_channel_and_leaves_a_planted_level(tiny, tmp
     assert "predict_words" not in computed(tmp_path / "results")
 
     responses = us.word_responses(values, us.read_words(tmp_path / "story.tsv"))
-    baselines = event_features(responses, ["frequency", "surprisal", "surprisal-1", "entropy"], model=lm)
+    baselines = us.event_features(responses, ["frequency", "surprisal", "surprisal-1", "entropy"], model=lm)
     in_memory = us.encode({"own": own}, responses, covariates=baselines, surrogates=0)
     np.testing.assert_allclose(in_memory.r, us.Results.load(tmp_path / "results").dataset.r, atol=1e-4)
 
@@ -101,10 +100,10 @@ def test_a_column_wins_over_the_computed_measure(tmp_path):
     words = write_texts(tmp_path, 100)
     words["Surprisal"] = words["frequency"] = np.arange(len(words), dtype=float)
     responses = us.word_responses(np.zeros(len(words)), words)
-    values = event_features(responses, ["frequency", "surprisal-2"]).values
+    values = us.event_features(responses, ["frequency", "surprisal-2"]).values
     np.testing.assert_equal(values[2:], np.column_stack([words.frequency[2:], words.frequency[:-2]]))
     with pytest.raises(us.UnshallowError, match="Did you mean 'entropy'"):
-        event_features(responses, ["entrpy-1"])
+        us.event_features(responses, ["entrpy-1"])
 
 
 def test_a_sweep_over_more_than_sixteen_layers_recovers_planted_ones(tiny, tmp_path):

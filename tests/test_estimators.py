@@ -15,13 +15,13 @@ from scipy.signal import lfilter
 from sklearn.utils.estimator_checks import check_estimator
 
 import unshallow as us
-from unshallow.estimators.encoding_model import EncodingModel
-from unshallow.estimators.response_function import ResponseFunction
 from unshallow.recordings.haemodynamics import carry
 
 
 @pytest.mark.parametrize(
-    "model", [EncodingModel(), EncodingModel(1.0), ResponseFunction(0, 0, 1), ResponseFunction(-1, 2, 1)], ids=repr
+    "model",
+    [us.EncodingModel(), us.EncodingModel(1.0), us.ResponseFunction(0, 0, 1), us.ResponseFunction(-1, 2, 1)],
+    ids=repr,
 )
 def test_scikit_learns_checks(model):
     ordered = {}
@@ -34,7 +34,7 @@ def test_scikit_learns_checks(model):
 def test_fixed_penalties_equal_himalaya(events):
     rng = np.random.default_rng(0)
     a, b, y = 3 + rng.normal(size=(events, 30)), rng.normal(size=(events, 7)), 5 + rng.normal(size=(events, 4))
-    ours = EncodingModel(12.0, standardise=False).fit(a, y)
+    ours = us.EncodingModel(12.0, standardise=False).fit(a, y)
     theirs = Ridge(alpha=12.0, fit_intercept=True).fit(a, y) if events > 30 else None
     if theirs:
         np.testing.assert_allclose(ours.coef_, theirs.coef_.T, atol=1e-9)
@@ -46,7 +46,7 @@ def test_fixed_penalties_equal_himalaya(events):
         deltas=-np.log([50.0, 2.0]), kernels="precomputed", solver_params={"tol": 1e-12, "max_iter": 500}
     ).fit(np.stack([a @ a.T, b @ b.T]), y)
     expected = banded.predict(np.stack([other["a"] @ a.T, other["b"] @ b.T]))
-    ours = EncodingModel({"b": 2.0, "a": 50.0}, standardise=False).fit({"a": a, "b": b}, y)
+    ours = us.EncodingModel({"b": 2.0, "a": 50.0}, standardise=False).fit({"a": a, "b": b}, y)
     np.testing.assert_allclose(ours.predict(other), expected, atol=1e-6)
 
 
@@ -56,12 +56,12 @@ def test_each_target_penalises_the_space_that_it_ignores(width, device):
     spaces = {"a": rng.normal(size=(400, 5)), "b": 1e4 * rng.normal(size=(400, width))}
     y = rng.normal(size=(400, 2)) + np.column_stack([spaces["a"].sum(1), spaces["b"].sum(1) / 1e4])
     train, test = ({name: values[rows] for name, values in spaces.items()} for rows in (slice(150), slice(150, None)))
-    model = EncodingModel(device=device).fit(train, y[:150])
+    model = us.EncodingModel(device=device).fit(train, y[:150])
     assert model.penalty_[0, 1] > 100 * model.penalty_[0, 0]
     assert model.penalty_[1, 1] < model.penalty_[0, 1] / 100
     assert (model.correlation(test, y[150:]) > 0.75).all()
     finite = dict(zip(spaces, model.penalty_[1].clip(max=1e15), strict=True))
-    np.testing.assert_allclose(EncodingModel(finite).fit(train, y[:150]).coef_[1], model.coef_[1], atol=1e-7)
+    np.testing.assert_allclose(us.EncodingModel(finite).fit(train, y[:150]).coef_[1], model.coef_[1], atol=1e-7)
 
 
 def test_training_on_two_stories_predicts_a_third_and_names_its_words():
@@ -72,7 +72,7 @@ def test_training_on_two_stories_predicts_a_third_and_names_its_words():
         series = np.column_stack([rng.normal(size=150), bold[:, 0]]) + 0.3 * rng.normal(size=(150, 2))
         stories.append((words, values, us.story_volumes(series, words, repetition_time=1.0, channels=["A", "B"])))
     _, values, volumes = zip(*stories[:2], strict=True)
-    model = EncodingModel().fit({"own": list(values)}, xr.concat(volumes, "event"))
+    model = us.EncodingModel().fit({"own": list(values)}, xr.concat(volumes, "event"))
     words, values, volumes = stories[2]
     assert model.correlation({"own": values}, volumes)[1, 0] > 0.95
     top = model.top_words({"own": values}, words.word, "B", count=1)
@@ -90,7 +90,7 @@ def test_a_fixed_penalty_equals_mnes_receptive_field(tmin, tmax):
     stimulus, signal = 2 + lfilter([1], [1, -0.8], rng.normal(size=(900, 3)), 0), 7 + rng.normal(size=(900, 2))
     with mne.use_log_level("error"):
         theirs = ReceptiveField(tmin, tmax, 32, estimator=25.0).fit(stimulus, signal)
-    ours = ResponseFunction(tmin, tmax, 32, penalty=25.0, standardise=False).fit(stimulus, signal)
+    ours = us.ResponseFunction(tmin, tmax, 32, penalty=25.0, standardise=False).fit(stimulus, signal)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-9)
     np.testing.assert_allclose(ours.lags_ * 32, theirs.delays_)
     np.testing.assert_allclose(ours.predict(stimulus)[30:-30], theirs.predict(stimulus)[30:-30], atol=1e-8)
@@ -107,7 +107,7 @@ def test_cross_validation_over_runs_equals_the_lagged_matrix(first, more, length
     rng, lags = np.random.default_rng(0), range(first, first + more + 1)
     stimuli = [rng.normal(size=(length, 2)) for length in [60, *lengths]]
     signals = [np.roll(x, first, 0) * [0.3, 2] + rng.normal(size=x.shape) for x in stimuli]
-    model = ResponseFunction(lags[0], lags[-1], 1, standardise=False).fit(stimuli, signals)
+    model = us.ResponseFunction(lags[0], lags[-1], 1, standardise=False).fit(stimuli, signals)
     matrix = np.concatenate([lagged(x - np.concatenate(stimuli).mean(0), lags) for x in stimuli])
     y = np.concatenate(signals) - np.concatenate(signals).mean(0)
 
@@ -129,11 +129,11 @@ def test_a_long_signal_gives_its_planted_response_as_evoked(device):
     stimulus = pd.DataFrame(rng.normal(size=(20_000, 2)) * [1e-3, 1e3], columns=["envelope", "edges"])
     signal = rng.normal(size=(20_000, 64)).astype(np.float32)
     signal[8:, 1] += 1e3 * stimulus.envelope.to_numpy()[:-8]
-    model = ResponseFunction(-0.1, 0.6, 32, device=device).fit(stimulus, signal)
+    model = us.ResponseFunction(-0.1, 0.6, 32, device=device).fit(stimulus, signal)
     envelope, _ = model.to_evoked(mne.create_info(64, 32, "eeg"))
     assert (envelope.comment, *envelope.get_peak()) == ("envelope", "1", 0.25)
     assert envelope.data.max() == pytest.approx(1e3, rel=0.03)
     with pytest.raises(us.UnshallowError, match="64 channels at 500 Hz"):
         model.to_evoked(mne.create_info(64, 500, "eeg"))
     with pytest.raises(us.UnshallowError, match="past the limit"):
-        ResponseFunction(-100, 600, 32).fit(stimulus, signal)
+        us.ResponseFunction(-100, 600, 32).fit(stimulus, signal)

@@ -7,7 +7,6 @@ from scipy import stats
 
 import unshallow as us
 from unshallow.analysis.paired import over_folds, over_people_and_folds
-from unshallow.comparison import compare
 
 
 def test_a_channels_test_is_the_corrected_paired_t():
@@ -33,7 +32,7 @@ def test_two_models_that_find_different_channels_differ():
     responses = np.column_stack([causes + rng.normal(size=causes.shape), np.ones(1000)])
     first = us.encode({"level": causes[:, :2]}, responses, surrogates=199)
     second = us.encode({"level": causes[:, 1:]}, responses, surrogates=199)
-    found = compare(first, second.isel(channel=[4, 3, 2, 1, 0]))
+    found = us.compare(first, second.isel(channel=[4, 3, 2, 1, 0]))
     channels = found.channels.set_index("channel")
     assert np.sign(channels.difference[channels.p_fdr < 0.05]).to_dict() == {"0": -1, "2": 1, "3": 1}
     assert found.levels.difference.item() == pytest.approx(0.707 / 4, abs=0.04)
@@ -42,7 +41,7 @@ def test_two_models_that_find_different_channels_differ():
         ["yes", "yes", 0.25, False]
     ]
 
-    same = compare(first, first)
+    same = us.compare(first, first)
     assert same.claims.holds_in_both.all()
     assert (pd.concat([same.levels.p, same.channels.p]) == 1).all()
-    assert "define r differently" in compare(first, first.assign_attrs(protocol="paper")).not_paired
+    assert "define r differently" in us.compare(first, first.assign_attrs(protocol="paper")).not_paired

@@ -12,7 +12,6 @@ from scipy.signal import fftconvolve, hilbert, resample_poly
 from scipy.stats import zscore
 
 import unshallow as us
-from unshallow.features.api import event_features, sound_features, without_sound
 from unshallow.io.writing import write_table
 
 RATE, OFFSET = 100, 3.0
@@ -42,7 +41,7 @@ def speech(data, tmp_path_factory):
 
 def test_the_envelope_is_that_of_the_analytic_signal(speech):
     folder, _, envelope, _ = speech
-    ours = sound_features(folder / "story.wav", RATE).envelope.to_numpy()
+    ours = us.sound_features(folder / "story.wav", RATE).envelope.to_numpy()
     by_shift = [np.corrcoef(np.roll(ours, shift)[:20_000], envelope[:20_000])[0, 1] for shift in (-1, 0, 1)]
     assert by_shift[1] == max(by_shift) > 0.97
 
@@ -83,7 +82,7 @@ def test_sound_takes_a_channel_that_follows_the_envelope_at_every_lag(speech, tm
     edit(study, "covariates = []", 'covariates = ["sound"]')
     assert responsive(study) == ["level", "both"]
 
-    cleaned = without_sound(raw, words, folder / "story.wav", offset=OFFSET)
+    cleaned = us.without_sound(raw, words, folder / "story.wav", offset=OFFSET)
     # Onsets go with rises in loudness, but a response to them is not the sound's.
     taken_out = ((raw.get_data() - cleaned.get_data()) * evoked).mean(1)  # as a share of each response
     assert taken_out[0] > 0.9 and abs(taken_out[3]) < 0.05
@@ -121,7 +120,7 @@ def test_speech_states_are_the_encoders_own_over_each_word(tmp_path):
     words = pd.DataFrame({"word": "word", "onset": 0.4 * np.arange(1, 110) - 0.01})
     words["offset"] = words.onset + 0.2
     responses = us.word_responses(rng.normal(size=len(words)), words)
-    ours = event_features(responses, ["speech"], audio=tmp_path / "story.wav", speech_model=tmp_path / "whisper")
+    ours = us.event_features(responses, ["speech"], audio=tmp_path / "story.wav", speech_model=tmp_path / "whisper")
     for word, start in ((3, 0), (60, 15), (105, 35)):
         heard = extractor(samples[start * 16_000 :][:480_000], sampling_rate=16_000, return_tensors="pt")
         with torch.no_grad():
