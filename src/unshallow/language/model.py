@@ -11,6 +11,7 @@ import pandas as pd
 from unshallow.errors import UnshallowError
 from unshallow.language.forward import Network
 from unshallow.language.loading import load_model, load_tokenizer
+from unshallow.language.opening import opened_with, opening_token
 from unshallow.language.predictions import read_predictions
 from unshallow.language.prefixes import read_sentences
 from unshallow.language.source import ModelSource, check_request, config_file, inspect
@@ -87,6 +88,7 @@ class LanguageModel:
         self.tokenizer = Tokenizer(load_tokenizer(source))
         self._require_causal()
         self.fingerprint = self._fingerprint()
+        self._opening = opening_token(self.network, self.tokenizer, self.depth)
 
     def _require_causal(self) -> None:
         ids, deepest = [self.tokenizer.separator, 1, 2, 3, 4, 5], [self.depth]
@@ -184,6 +186,7 @@ class LanguageModel:
         check_request(self.name, self._shape, list(layers), context)
         check_request(self.name, self._shape, list(layers), context if exact else context + context // 2)
         windows = (exact_windows if exact else strided_windows)(ids, context, start, stop)
+        windows = opened_with(self._opening, self.tokenizer.separator, windows)
         return self._labelled(read_windows(self.network, windows, layers), layers, context)
 
     def word_states(
@@ -220,6 +223,7 @@ class LanguageModel:
         check_request(self.name, self._shape, list(layers), context)
         passages = self._passages(words, sentences, part)
         windows = [window for text in passages for window in exact_windows(text.ids, context, text.start, text.stop)]
+        windows = opened_with(self._opening, self.tokenizer.separator, windows)
         counts = np.concatenate([text.token_counts for text in passages])
         sums = np.add.reduceat(read_windows(self.network, windows, layers), np.cumsum(counts) - counts)
         return self._labelled(sums / counts[:, None, None].astype(np.float32), layers, context)

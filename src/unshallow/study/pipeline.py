@@ -15,14 +15,14 @@ from unshallow.report.facts import CorpusFacts, EncodingFacts, Facts
 from unshallow.report.page import write_report
 from unshallow.results import Results
 from unshallow.study import outputs
-from unshallow.study.check import require_feasible
 from unshallow.study.embed_stage import embed_stories
 from unshallow.study.encode_stage import Encoded, encode_study
 from unshallow.study.executing import executing
+from unshallow.study.feasibility import require_feasible
 from unshallow.study.layers_stage import Hierarchy, locate_levels
 from unshallow.study.maps_stage import disentangle
 from unshallow.study.study import Study
-from unshallow.study.sweep_stage import sweep_study, swept_models
+from unshallow.study.sweep_stage import sweep_study
 from unshallow.study.variants import Variant, control_variants, real_variant
 
 STOPPED = "stopped"  # the folder for the curves of a run that found no hierarchy
@@ -34,7 +34,6 @@ def run_stages(
     """Run the stages, and publish their files together. The caller holds the output folder's lock."""
     settings = study.settings
     require_feasible(study, Problems())
-    swept_models(study)  # refuses a wrong name or layer before any work
     provenance: Provenance = {"until": stages[-1], "settings": settings.model_dump(mode="json"), "seed": settings.seed}
     with executing(settings, scheduler) as executor, publishing(destination, provenance) as folder:
         seconds: dict[str, float] = {}
