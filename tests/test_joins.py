@@ -236,6 +236,10 @@ def test_check_refuses_what_a_run_would(tmp_path):
     apart = pd.concat({1: TEXT.join(TIMES)[:120], 2: TEXT.join(TIMES)[120:]}, names=["subject"]).reset_index(0)
     with pytest.raises(us.UnshallowError, match="average needs two usable"):
         check(write(tmp_path, 'columns = {story = "item"}', "average = true", data=apart))
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/report.html").write_text("mine")
+    with pytest.raises(us.UnshallowError, match=r"report\.html"):
+        check(write(tmp_path))
 
 
 def test_epochs_are_checked_against_the_words_in_their_metadata(tmp_path):

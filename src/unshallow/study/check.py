@@ -5,11 +5,14 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from unshallow.engine.digests import Digests
+from unshallow.engine.publish import Destination
 from unshallow.engine.space import stored_sizes
 from unshallow.errors import Problems
 from unshallow.settings.study_file import read_settings
 from unshallow.study.discovery import discover
 from unshallow.study.feasibility import require_feasible
+from unshallow.study.outputs import output_patterns
+from unshallow.study.run import STAGES, require_as_complete
 from unshallow.study.sizes import estimate
 from unshallow.study.study import read_study
 from unshallow.study.understood import understood
@@ -21,6 +24,9 @@ def check(path: Path) -> list[str]:
     settings, folder = read_settings(path, problems), path.absolute().parent
     files = discover(settings, folder, problems, fetching=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems)
+    with problems.noting():
+        require_as_complete(settings)
+        Destination(settings.output, output_patterns(study, STAGES), files.paths()).require_free()
     require_feasible(study, problems)
     lines = list(understood(study))
     lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]

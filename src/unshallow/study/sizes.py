@@ -117,7 +117,7 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
                 10 * events * min(width, events / 5) + each_target * events * held + 1.4 * blocks**2 * surrogates
             )
             operations += designs * once * events * held**2
-            operations += 300 * blocks**2 * surrogates  # the products of signs, which no matrix product makes fast
+            operations += 700 * blocks**2 * surrogates  # the products of signs, which no matrix product makes fast
             memory = 24 * held**2
     variants = _models(study) + settings.controls.shifted_text
     batches = 50 * events * (targets + min(events, sum(widths))) + 16 * (channels + 200) * surrogates
