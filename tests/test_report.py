@@ -261,6 +261,12 @@ def test_a_page_past_its_limit_keeps_every_finding_and_says_so(open_report, tmp_
     found = results_for("electrodes").tables["channels"].query("responsive or unique")
     assert set(names(found)) <= set(marks(page).index)
 
+    # A new run's page, reloaded in the same tab, forgets the choices that were made among other channels.
+    control(page, "participant").select_option("sub-03")
+    write_page(tmp_path, facts_of(), results_for("per-word"))
+    page.reload()
+    expect(page.locator("#table-channels .count")).to_have_text("Rows 1 to 20 of 50")
+
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")  # from the driver
 def test_firefox_draws_the_map_and_answers_a_click(folder_of, tmp_path):

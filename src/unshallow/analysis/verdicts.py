@@ -46,7 +46,9 @@ def with_findings(tables: Tables) -> pd.DataFrame:
 
 def has_named_channels(channels: pd.DataFrame) -> bool:
     """Whether there are few channels, whose names mean the same in everyone."""
-    return channels.channel.nunique() <= MOST_NAMED and not channels["type"].isin([*INTRACRANIAL, "voxel"]).any()
+    return (
+        channels.channel.nunique() <= MOST_NAMED and not channels["type"].isin([*INTRACRANIAL, "voxel", "vertex"]).any()
+    )
 
 
 def verdict_of(level: str, tables: Tables) -> Verdict:
@@ -62,7 +64,7 @@ def verdict_of(level: str, tables: Tables) -> Verdict:
         if _matched_by_a_control(level, test, tables.get(source.control_table)):
             return Verdict(f"{claim}{source.phrase}, but is not shown to beat a control", "doubtful")
         return Verdict(claim + source.phrase, test)
-    if tables["channels"].p.isna().all() and tables["channels"].z_score.isna().all():
+    if tables["channels"].p.isna().all():
         return Verdict("Not tested", "none")
     return Verdict("Not found", "none")
 
@@ -132,6 +134,8 @@ def verdict_table(tables: Tables) -> pd.DataFrame:
 
 
 def _count(own: pd.DataFrame, test: str) -> str:
+    if own.p.isna().all():
+        return ""
     text = f"{own.found.sum():,} of {len(own):,} {test}"
     people = own.participant.nunique()
     if people > 1 and own.found.any():

@@ -12,7 +12,7 @@ from unshallow.io.writing import FORMULA
 _TEXT_COLUMNS = (
     *("participant", "channel", "recording", "word", "file", "model", "set", "task", "probe"),
     *("level", "levels", "minus", "versus", "other", "source", "target", "highest_z", "dominant"),
-    *("area", "region", "group", "hemisphere", "space", "reason"),
+    *("area", "region", "group", "hemisphere", "space", "reason", "place", "measure", "where"),
 )
 
 

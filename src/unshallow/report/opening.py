@@ -10,7 +10,7 @@ from unshallow.report.wording import counted, joined
 _CHANNEL_NOUNS = {
     **dict.fromkeys(["ecog", "seeg", "dbs"], "electrode"),
     **dict.fromkeys(["eeg", "mag", "grad"], "sensor"),
-    **{kind: kind for kind in ("voxel", "region", "measure")},
+    **{kind: kind for kind in ("voxel", "vertex", "region", "measure")},
 }
 _COMPUTED = {
     "frequency": "How common the word is.",
@@ -32,12 +32,13 @@ def subtitle(facts: Facts, tables: Tables) -> str:
         channels = with_findings(tables).drop_duplicates(["participant", "channel"])
         nouns = {_CHANNEL_NOUNS.get(kind, "channel") for kind in channels["type"].unique()}
         noun = nouns.pop() if len(nouns) == 1 else "channel"
+        plural = "vertices" if noun == "vertex" else f"{noun}s"
         people = counted(channels.participant.nunique(), "participant")
         if has_named_channels(channels):
             names = channels.channel.unique()
-            parts.append(f"{people}, {counted(len(names), noun)} ({', '.join(names)})")
+            parts.append(f"{people}, {counted(len(names), noun, plural)} ({', '.join(names)})")
         else:
-            parts.append(f"{people}, {counted(len(channels), noun)} in all")
+            parts.append(f"{people}, {counted(len(channels), noun, plural)} in all")
     if facts.settings.model:
         parts.append(facts.settings.model.name)
     if "levels" in tables:
@@ -49,8 +50,8 @@ def terms(facts: Facts, tables: Tables) -> dict[str, str]:
     """Each level, and then the words of the summary."""
     if "levels" not in tables:
         return {}
-    found = {level: _definition(level, facts) for level in tables["levels"].level}
-    found["Channel"] = "One person's electrode, sensor, voxel, region or measure."
+    found = {level: _definition(level, facts, tables) for level in tables["levels"].level}
+    found["Channel"] = "One person's electrode, sensor, voxel, vertex, region or measure."
     found["Held-out r"] = _meaning_of_r(facts)
     found["Responsive"] = (
         "The level predicts the channel beyond chance, after correction over the channels. Levels overlap, so this "
@@ -68,7 +69,7 @@ def terms(facts: Facts, tables: Tables) -> dict[str, str]:
     return found
 
 
-def _definition(level: str, facts: Facts) -> str:
+def _definition(level: str, facts: Facts, tables: Tables) -> str:
     layers, names = facts.layers, list(facts.layers)
     if level == FULL and layers:
         return f"The model's raw state at layer {max(layers.values())}, with nothing taken out. It mixes the levels."
@@ -78,7 +79,11 @@ def _definition(level: str, facts: Facts) -> str:
         return "Which word it is, whatever its context: the model's input embedding."
     below = names[names.index(level) - 1] if facts.settings.corpus.regress_on == "previous" else "the lower levels"
     why = "which was pinned" if facts.settings.layers else "where its probe saturates"
-    return f"The model's state at layer {layers[level]}, {why}, less what can be predicted from {below}."
+    definition = f"The model's state at layer {layers[level]}, {why}, less what can be predicted from {below}"
+    maps = tables.get("maps")
+    if maps is not None and "erased_directions" in maps and maps.erased_directions[maps.level == level].any():
+        definition += ", and less the directions that the lower levels' probes read"
+    return f"{definition}."
 
 
 def _meaning_of_r(facts: Facts) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import zlib
 from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
@@ -35,7 +36,8 @@ def page_of(facts: Facts, results: Results, figures: list[SavedFigure]) -> str:
     explorer = explorer_of(results, facts.simulated) if results.has_encoding else None
     methods = methods_paragraph(facts, results)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"base64": _base64, "paper_number": _paper_number, "thousands": "{:,}".format}
+    environment.filters |= {"base64": _base64, "digest": _digest, "paper_number": _paper_number}
+    environment.filters["thousands"] = "{:,}".format
     return environment.from_string((assets / "report.html").read_text("utf-8")).render(
         facts=facts,
         subtitle=opening.subtitle(facts, tables),
@@ -60,6 +62,10 @@ def page_of(facts: Facts, results: Results, figures: list[SavedFigure]) -> str:
 
 def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
+
+
+def _digest(text: str) -> int:
+    return zlib.crc32(text.encode())
 
 
 def _paper_number(name: str) -> str:

@@ -10,7 +10,7 @@ from unshallow.analysis.verdicts import Tables
 from unshallow.io.writing import table_bytes
 from unshallow.report.columns import Column, columns_of
 
-MOST_ROWS = 100_000  # of one table in the page; the files hold them all
+MOST_ROWS = 125_000  # of one table in the page; the files hold them all
 _TITLES = {
     "people": {
         "levels": "Levels",
@@ -58,7 +58,7 @@ _TITLES = {
         "cross_probing": "Each task probed on each level",
     },
     "dropped": {
-        "inputs": "Rows left out or filled in",
+        "inputs": "What was used, left out or filled in, for each file",
         "dropped_channels": "Channels left out",
         "dropped_words": "Words left out",
     },

@@ -60,7 +60,7 @@ class Channels {
   // At first, the channel with a finding whose r is highest.
   get chosen() {
     const stored = state.get("chosen");
-    if (stored !== null && stored < this.count) return stored;
+    if (stored !== null) return stored;
     const merit = (channel) => 2 * this.finding(this.leadingRow(channel)) + this.value("peak_r", this.leadingRow(channel));
     return (this.strongest ??= this.explorer.points.reduce((best, _, channel) => (merit(channel) > merit(best) ? channel : best), 0));
   }

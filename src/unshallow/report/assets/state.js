@@ -2,7 +2,7 @@
 // so that Back, Forward and a reload keep them in step.
 
 class State {
-  #values = history.state ?? {};
+  #values = State.#stored();
   #watchers = [];
   #gesture = null;
 
@@ -11,10 +11,16 @@ class State {
       this.#gesture = null;
       // A link within the page makes an entry without a state, and changes no choice.
       if (history.state === null && location.hash) history.replaceState(this.#values, "");
-      this.#values = history.state ?? {};
+      this.#values = State.#stored();
       this.#notify();
     });
     history.replaceState(this.#values, "");
+  }
+
+  // A reload after a new run must not apply the choices that were made among the last run's channels.
+  static #stored() {
+    const { digest } = byId("data").dataset;
+    return history.state?.digest === digest ? history.state : { digest };
   }
 
   get(name) {

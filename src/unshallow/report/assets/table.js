@@ -26,7 +26,7 @@ async function readTable(described) {
 }
 
 function numberText(value) {
-  if (Number.isInteger(value) || Math.abs(value) >= 1000) return thousands(Math.round(value) + 0);
+  if (Number.isInteger(value) || Math.abs(value) >= 10) return thousands(Number(value.toFixed(2)) + 0);
   return Math.abs(value) < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
 }
 
@@ -48,7 +48,7 @@ function numberTest(text) {
     const [, sign = "=", digits] = part.match(/^([<>]=?|=)?(.*)$/);
     const bound = digits ? Number(digits) : NaN;
     if (Number.isNaN(bound)) return null;
-    const shown = (value) => value === bound || Number(value.toPrecision(3)) === bound;
+    const shown = (value) => value === bound || numberText(value) === numberText(bound);
     const comparisons = { "<": (v) => v < bound, "<=": (v) => v <= bound, ">": (v) => v > bound, ">=": (v) => v >= bound };
     tests.push(comparisons[sign] ?? shown);
   }
