@@ -93,7 +93,9 @@ def test_a_named_baseline_takes_its_channel_and_leaves_a_planted_level(tiny, tmp
     with pytest.raises(us.UnshallowError, match="held constant can predict nothing"):
         us.run(study)
     edit(study, '"surprisal-1", "entropy"', '"entropy"')
-    assert found()["surprisal-1"] == ["surprisal-1"]
+    as_level = table(us.run(study, until="encode"), "channels").query("level == 'surprisal-1'")
+    assert as_level.responsive.iloc[2]
+    np.testing.assert_allclose(as_level.peak_r, [0, 0, np.sqrt(0.5), 0], atol=0.12)
 
 
 def test_a_column_wins_over_the_computed_measure(tmp_path):

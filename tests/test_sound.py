@@ -73,7 +73,7 @@ def test_sound_takes_a_channel_that_follows_the_envelope_at_every_lag(speech, tm
     response = np.exp(-0.5 * ((times - 0.1) / 0.03) ** 2) - 0.6 * np.exp(-0.5 * ((times - 0.3) / 0.08) ** 2)
     signals = zscore([np.convolve(drive, response)[: len(drive)] for drive in drives(speech)], axis=1)
     evoked = signals[[0, 1, 1, 2]] + signals[0] * [[0], [0], [1], [0]]
-    signals = evoked + 2 * np.random.default_rng(0).normal(size=signals.shape)
+    signals = evoked + 2 * np.random.default_rng(0).normal(size=evoked.shape)
     raw = mne.io.RawArray(signals, mne.create_info(["sound", "level", "both", "onsets"], RATE, "ecog"), verbose="error")
     raw.set_annotations(mne.Annotations([50], [5], ["BAD_noise"]))
     raw.save(tmp_path / "sub-1_raw.fif", verbose="error")

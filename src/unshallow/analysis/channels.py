@@ -9,6 +9,7 @@ from unshallow.features.space import FULL
 
 ANATOMY = ["hemisphere", "region", "group", "x", "y", "z", "space", "type"]
 _TESTS = [
+    *("baseline_r", "total_r", "r2_gain"),
     *("z_score", "p", "p_fdr", "p_fwer", "responsive"),
     *("unique_gain", "unique_lag", "unique_z_score", "unique_p", "unique_p_fdr", "unique_p_fwer", "unique"),
 ]
@@ -40,6 +41,8 @@ def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd
     found["peak_lag"] = (peak.dims, np.where(found.peak_r.isnull(), np.nan, result.lag.values[peak.values]))
     if "ceiling" in result:
         found["ceiling"] = result.ceiling.isel(lag=peak).reset_coords(drop=True)
+        # A ratio to a ceiling near zero is noise.
+        found["r_over_ceiling"] = found.peak_r / found.ceiling.where(found.ceiling >= 0.1)
     table = found.to_dataframe(["channel", "level"]).reset_index()
 
     channel_of_row = np.repeat(np.arange(result.sizes["channel"]), result.sizes["level"])
@@ -47,7 +50,17 @@ def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd
     for column, source in {"participant": "participant", "channel": "name", "ceiling_from": "ceiling_from"}.items():
         if source in result.variables:
             table[column] = result[source].values[channel_of_row]
-    order = ["participant", "channel", "level", "peak_r", "peak_lag", *_TESTS, "ceiling", "ceiling_from"]
+    order = [
+        "participant",
+        "channel",
+        "level",
+        "peak_r",
+        "peak_lag",
+        *_TESTS,
+        "ceiling",
+        "r_over_ceiling",
+        "ceiling_from",
+    ]
     table = table[[name for name in order if name in table]]
     if anatomy is None:
         return table

@@ -125,7 +125,9 @@ def encode(
         epoch_lags = arguments.epoch_lags(given, timing, lags)
         word_timing = epoch_lags is not None and (method.detailed_timing or covariates is None)
         presentations = [arguments.plain_run(given, timing, epoch_lags, word_timing)]
-    presentations = arguments.with_spaces(presentations, features, covariates, given.unanswered())
+    presentations = arguments.with_spaces(
+        presentations, features, covariates, given.unanswered(), language=syllable_language
+    )
     widths = {space.name: space.width for space in presentations[0].spaces if space.role is not Role.COVARIATE}
     limits.check_size(events, channels, lag_count, widths, options.surrogates)
     if lag_times is None:

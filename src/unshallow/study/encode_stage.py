@@ -89,7 +89,7 @@ def encode_family(study: Study, executor: Executor, people: Sequence[Participant
         groups.setdefault(key, own).batches.extend(person.batches(size))
         members.setdefault(key, []).append(person)
 
-    dataset = run_rounds(list(groups.values()), study.protocol, study.options, executor)
+    dataset = run_rounds(list(groups.values()), study.protocol, study.options, executor, variant.is_real)
     as_encoded = pd.concat([person.channels for group in members.values() for person in group])
     dataset = dataset.assign_coords(
         channel=_labels(as_encoded),
