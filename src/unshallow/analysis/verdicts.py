@@ -147,7 +147,7 @@ def _count(own: pd.DataFrame, test: str) -> str:
 
 def _count_across_people(level: str, test: str, tables: Tables) -> str:
     places = _across_people(level, test, tables)
-    return f"{(places.p_fwer <= ALPHA).sum():,} of {len(places):,} {test}" if len(places) else ""
+    return f"{(places.p_fwer <= ALPHA).sum():,} of {len(places):,} places" if len(places) else ""
 
 
 def _count_in_mean(level: str, test: str, tables: Tables) -> str:
@@ -174,8 +174,10 @@ def _place(found: pd.DataFrame, channels: pd.DataFrame) -> str:
         strongest_first = found.sort_values("peak_r", ascending=False).channel
         return listing(strongest_first.value_counts(sort=False).sort_values(ascending=False, kind="stable").index, 3)
     for places in (areas(found), found.hemisphere.replace({"left": "left hemisphere", "right": "right hemisphere"})):
-        counts = places[places != ""].value_counts()
-        if len(counts):
+        if (places != "").any():
+            counts = places[places != ""].value_counts()
+            if (places == "").any():
+                counts["unlabelled"] = (places == "").sum()
             return listing([f"{name} ({count:,})" for name, count in counts.items()], 2)
     strongest_first = found.sort_values("peak_r", ascending=False)
     if channels.participant.nunique() == 1:
