@@ -83,9 +83,9 @@ def test_sound_takes_a_channel_that_follows_the_envelope_at_every_lag(speech, tm
     assert responsive(study) == ["level", "both"]
 
     cleaned = us.without_sound(raw, words, folder / "story.wav", offset=OFFSET)
-    # Onsets go with rises in loudness, but a response to them is not the sound's. The penalty lets a little through.
+    # Onsets go with rises in loudness, but a response to them is not the sound's.
     taken_out = ((raw.get_data() - cleaned.get_data()) * evoked).mean(1)  # as a share of each response
-    assert taken_out[0] > 0.9 and abs(taken_out[3]) < 0.1
+    assert taken_out[0] > 0.98 and abs(taken_out[3]) < 0.05
     epochs = us.word_epochs(cleaned.drop_channels("onsets"), words, window=(0, 0.75), rate=16, offset=OFFSET)
     in_memory = us.encode({"own": features}, epochs, surrogates=199)
     assert in_memory.responsive.values.ravel().tolist() == [False, True, True]

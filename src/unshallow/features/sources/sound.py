@@ -35,6 +35,8 @@ MEASURES = tuple(COLUMNS)
 RESPONSE_LAGS = (-0.1, 0.8)  # seconds
 WORD_SPANS = np.array([-0.2, 0.0, 0.1, 0.2, 0.4])  # their edges, in seconds from a word's onset
 _FITTING_RATE = 64
+# For each sample. The penalty that predicts best is far larger, and leaves enough of the response to be found.
+_PENALTY = 1e-3
 _MEASURE_WIDTH = 2  # a word's measure, and where it is missing; a model's states are too many to fit at every lag
 _VOLUME_STEP = 0.1  # seconds
 _SHORTEST_STRETCH = 2.0  # seconds between spans marked bad
@@ -103,7 +105,7 @@ def response_to_sound(
     stretches = list(_stretches(usable, round(_SHORTEST_STRETCH * rate / step)))
     if not stretches:
         raise UnshallowError("no stretch of the recording overlaps the sound, outside the spans that are marked bad.")
-    model = ResponseFunction(*RESPONSE_LAGS, rate / step, device=device)
+    model = ResponseFunction(*RESPONSE_LAGS, rate / step, penalty=_PENALTY * usable.sum(), device=device)
     model.fit([stimulus[part] for part in stretches], [slow[part] for part in stretches])
 
     model.coef_[:, heard.shape[1] :] = 0
