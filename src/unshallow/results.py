@@ -130,7 +130,17 @@ class Results(ResultPlots):
         return verdict_table(self._having("levels", "recordings"))
 
     def with_tables(self, tables: Mapping[str, pd.DataFrame]) -> "Results":
-        """The same results, with these tables as well."""
+        """The same results, with more tables.
+
+        Parameters
+        ----------
+        tables : mapping of str to pandas.DataFrame
+            By name. Where the results already have a table of that name, theirs is kept.
+
+        Returns
+        -------
+        Results
+        """
         merged = {**tables, **self.tables}
         return Results(self._dataset, tables=merged, controls=self.controls, provenance=self.provenance)
 
