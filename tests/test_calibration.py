@@ -9,7 +9,6 @@ from benchmarks.calibration import groups, nulls, real_fmri
 from benchmarks.calibration.noises import NOISES, PlainStory
 from benchmarks.calibration.own_activity import own_activity
 from benchmarks.calibration.stories import Story, channel, epochs
-from unshallow.analysis.people import across_people
 from unshallow.demo import material
 
 
@@ -76,7 +75,7 @@ def test_real_fmri_is_predicted_by_its_text_and_not_by_other_text(data):
     volumes, words, labels = real_fmri.alice(data)
     text = us.read_words(next((data / "alice-fmri").glob("*.TextGrid"))).word
     lexicon = np.asarray(us.LanguageModel("HuggingFaceTB/SmolLM2-135M").word_states(text, [0]))[:, 0]
-    shared = across_people(us.encode({"lexicon": lexicon}, volumes), *labels)
+    shared = us.across_people(us.encode({"lexicon": lexicon}, volumes), *labels)
     assert (shared.p_fwer <= 0.05).sum() >= 3
 
     pool = {"lexicon": lexicon[::-1, :64], "slow": lfilter([1], [1, -0.9], lexicon[::-1, 64:128], axis=0)}

@@ -11,7 +11,6 @@ from scipy.stats import zscore
 import unshallow as us
 from unshallow.analysis.bootstrap import interval, resampled_sums
 from unshallow.analysis.channels import ANATOMY
-from unshallow.analysis.people import across_people
 from unshallow.analysis.summary import brain_tables, shallow_share
 from unshallow.report.brain_sentences import findings
 
@@ -131,7 +130,7 @@ def group():
 
 def test_people_together_show_what_few_show_alone(group):
     result, person, sensor = group
-    table = across_people(result, person, sensor, np.column_stack([sensor, 0 * sensor, 0 * sensor]))
+    table = us.across_people(result, person, sensor, np.column_stack([sensor, 0 * sensor, 0 * sensor]))
     found = table.query("test == 'unique' and p_fwer <= 0.05")
     assert found[["level", "place"]].values.tolist() == [["a", 0], ["a", 1]]
     assert found.cluster.nunique() == 1
@@ -154,5 +153,5 @@ def test_a_response_that_everyone_shares_is_no_evidence_for_unrelated_features()
     common = rng.normal(size=(300, 1, 200))
     responses = (common + 0.5 * rng.normal(size=(300, 8, 200))).reshape(300, -1)
     result = us.encode({"a": rng.normal(size=(300, 10))}, responses, surrogates=199)
-    table = across_people(result, *np.divmod(np.arange(1600), 200))
+    table = us.across_people(result, *np.divmod(np.arange(1600), 200))
     assert 0.01 <= (table.p <= 0.05).mean() <= 0.09

@@ -8,7 +8,6 @@ import pandas as pd
 import unshallow as us
 from benchmarks.calibration.stories import RATE, epochs, evoked, gains, noise, response_shape
 from unshallow.analysis.controls import against_control
-from unshallow.analysis.people import across_people
 from unshallow.simulation import responses
 
 WINDOW = (-0.25, 1.0)
@@ -37,7 +36,7 @@ def across_people_rates(story, studies, seed, people=10, sensors=4, words=500):
             for who, place in zip(person, sensor, strict=True)
         ]
         result = us.encode(features, epochs(part, signals, WINDOW), seed=seed + study, **QUICK)
-        table = across_people(result, person, sensor, np.column_stack([sensor, 0 * sensor, 0 * sensor]))
+        table = us.across_people(result, person, sensor, np.column_stack([sensor, 0 * sensor, 0 * sensor]))
         for (test, level), own in table.groupby(["test", "level"]):
             rows.append((test, level, (own.p_fwer <= 0.05).any(), bool(result[test].sel(level=level).any())))
     table = pd.DataFrame(rows, columns=["test", "level", "across_people", "in_one_person"])

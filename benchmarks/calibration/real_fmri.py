@@ -6,7 +6,6 @@ from scipy.stats import zscore
 
 import unshallow as us
 from benchmarks.calibration.stories import black_words
-from unshallow.analysis.people import across_people
 
 _PASSAGE = 400  # tokens
 
@@ -39,7 +38,7 @@ def unrelated_rates(volumes, words, labels, pool, texts, seed):
         chosen = (starts[:, None] + np.arange(_PASSAGE)).ravel()[:words]
         features = {level: values[chosen] for level, values in pool.items()}
         result = us.encode(features, volumes, surrogates=199, penalty=1e4, seed=seed + text)
-        shared = across_people(result, *labels).groupby(["test", "level"]).p_fwer.min() if labels else None
+        shared = us.across_people(result, *labels).groupby(["test", "level"]).p_fwer.min() if labels else None
         for test, p in {"responsive": "p", "unique": "unique_p"}.items():
             for level in pool:
                 own = result.sel(level=level)
