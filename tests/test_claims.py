@@ -110,7 +110,7 @@ def test_a_finding_answers_to_its_controls():
     assert p[0] > 0.05 > p[1]
     assert np.isnan(p[2])
     text = said(tables)
-    assert "A adds to the other levels in 4 of 12 channels, in 1 of 1 person, but is not shown to do better" in text
+    assert "A adds to the other levels in 4 of 12 channels, but is not shown to do better" in text
     assert "A explains activity" not in text
     assert "It does better than the control “random weights”" in text
 

@@ -13,12 +13,11 @@ from benchmarks.material import cached, corpus, data_folder, podcast_words
 from unshallow.simulation import responses
 
 LEVELS = ["lexicon", "syntax", "meaning", "reasoning"]
-MODELS = {
-    "SmolLM2-135M": ("HuggingFaceTB/SmolLM2-135M", [0, 4, 8, 12]),
-    "distilgpt2": ("distilbert/distilgpt2", [0, 2, 4, 6]),
-    "SmolLM2-1.7B": ("HuggingFaceTB/SmolLM2-1.7B", [0, 8, 14, 19]),
+MODELS = {  # each one's name, layers, and tokens of context
+    "SmolLM2-135M": ("HuggingFaceTB/SmolLM2-135M", [0, 4, 8, 12], 16),
+    "distilgpt2": ("distilbert/distilgpt2", [0, 2, 4, 6], 16),
+    "SmolLM2-1.7B": ("HuggingFaceTB/SmolLM2-1.7B", [0, 8, 14, 19], 8),
 }
-CONTEXT = 16
 RATE = 64
 LEAD_IN = 4.0
 SLOW_SHARES = {"fast": 0.1, "mixed": 0.6, "slow": 0.95}  # of the noise's variance
@@ -54,16 +53,17 @@ def corpus_states(model):
     """(token, layer, dim) for the first 800 words of each Rev16 transcript."""
 
     def compute():
-        name, layers = MODELS[model]
+        name, layers, context = MODELS[model]
         texts = [" ".join(text.split()[:800]) for text in corpus()]
-        return np.concatenate(list(us.LanguageModel(name).corpus_states(texts, layers, CONTEXT)))
+        return np.concatenate(list(us.LanguageModel(name).corpus_states(texts, layers, context)))
 
     return cached(f"{model}_corpus_states", compute)
 
 
 def embedded(model, name, words):
     def compute():
-        states = us.LanguageModel(MODELS[model][0]).word_states(words.word, MODELS[model][1], CONTEXT)
+        source, layers, context = MODELS[model]
+        states = us.LanguageModel(source).word_states(words.word, layers, context)
         return us.Disentangler().fit(corpus_states(model)).with_full(np.asarray(states))
 
     return dict(zip(LEVELS, cached(f"{model}_{name}", compute).swapaxes(0, 1), strict=False))

@@ -34,7 +34,7 @@ class HeldOutCurves:
             described = {"level": level, "curve": "unique_gain" if self.own[place] else "r"}
             units = self.units(level)
             for lag, draws in zip(self.lags, self.draws[:, place].T, strict=True):
-                rows.append(described | {"lag": lag} | asdict(interval(draws, units)))
+                rows.append(described | {"lag": lag} | asdict(interval(draws, units, (-1, 1))))
         return pd.DataFrame(rows)
 
 

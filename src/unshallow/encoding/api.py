@@ -157,4 +157,4 @@ def encode(
     usable = np.concatenate([part.channels for part in sound.groups])
     result = result.assign_coords(channel=usable).reindex(channel=range(channels), fill_value=no_finding)
     counts = {name: ("channel", getattr(sound, name)) for name in ("left_out", "events", "spikes")}
-    return result.assign_coords(channel=given.channels, **counts)
+    return result.assign_coords({"channel": given.channels, **counts})

@@ -8,6 +8,7 @@ from unshallow.encoding.matched_lags import BRIEF, LASTING, has_time_course
 from unshallow.encoding.significance import bonferroni_z
 from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
+from unshallow.report.wording import counted
 
 _CONTROLS = {
     "random_weights": "One control was the same model with random weights.",
@@ -19,8 +20,8 @@ def methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
     assert facts.encoding
     levels = tables["levels"].iloc[0]
     yield (
-        f"We analysed {_counted(levels.channels, 'simulated ' * facts.simulated + 'channel')} from "
-        f"{_counted(levels.people, 'participant')} in {_counted(facts.encoding.runs, 'run')}."
+        f"We analysed {counted(levels.channels, 'simulated ' * facts.simulated + 'channel')} from "
+        f"{counted(levels.people, 'participant')} in {counted(facts.encoding.runs, 'run')}."
     )
     if "mean" in tables:
         yield "The mean of the participants' standardised responses was analysed as a family of its own."
@@ -49,10 +50,6 @@ def methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
         yield "Latencies are from each fold's curve, on channels that were chosen from the other folds."
     yield "Intervals are from 1,000 resamples of participants and then channels, widened as t intervals."
     yield facts.encoding.anatomy
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _ridge(facts: Facts) -> str:

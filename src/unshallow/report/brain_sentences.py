@@ -75,8 +75,9 @@ def _mean_findings(means: pd.DataFrame) -> Iterator[str]:
 
 def _level_finding(level: str, row: pd.Series, tested: bool, tables: Tables) -> str:
     def among(finding: str) -> str:
-        everyone = f"{row.people} {'person' if row.people == 1 else 'people'}"
-        where = f"{row[finding]:,} of {row.channels:,} channels, in {row[f'{finding}_people']} of {everyone}"
+        where = f"{row[finding]:,} of {row.channels:,} channels"
+        if row.people > 1:
+            where += f", in {row[f'{finding}_people']} of {row.people} people"
         if "measures" not in tables:
             return where
         own = tables["measures"][(tables["measures"].level == level) & (tables["measures"][finding] > 0)]
