@@ -35,6 +35,7 @@ def plain(story):
     return PlainStory(features, words.onset.to_numpy(), (words.offset - words.onset).to_numpy())
 
 
+@pytest.mark.filterwarnings("ignore:.*with a spike")  # heavy-tailed noise has some
 @pytest.mark.parametrize("noise", NOISES)
 def test_false_positives_stay_near_nominal(plain, noise):
     rates = nulls.channel_rates(plain, noise, 400, seed=0, lags=np.arange(8) / 8, surrogates=199)

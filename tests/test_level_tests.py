@@ -193,3 +193,14 @@ def test_long_recordings_keep_their_error_rate_and_power(monkeypatch, device):
     assert result.unique[0, :200].mean() > 0.9
     assert 0.02 <= (result.p[:, 200:] <= 0.05).mean() <= 0.08
     assert (result.unique_p[1] <= 0.05).mean() <= 0.08
+
+
+def test_a_plain_array_with_covariates_may_lose_an_event_to_a_spike():
+    rng = np.random.default_rng(0)
+    features, responses = {level: rng.normal(size=(300, 4)) for level in "ab"}, rng.normal(size=(300, 2))
+    responses += features["a"][:, :1]
+    responses[7, 0] = 1e6
+    with pytest.warns(UserWarning, match="spike"):
+        result = us.encode(features, responses, covariates=rng.normal(size=300), surrogates=99)
+    assert result.events.values.tolist() == [299, 300]
+    assert result.unique.values.tolist() == [[True, True], [False, False]]

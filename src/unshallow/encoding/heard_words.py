@@ -99,7 +99,8 @@ def _heard_without_words(presentation: "Presentation") -> list[_Heard]:
     onsets, labels = events.astype(float), [timeline.segments(events)]
     if isinstance(timeline, PlainTimeline):
         onsets, labels = timeline.onsets[events], [*labels, timeline.stimulus[events]]
-    types, measures = _inferred_types(presentation), _measures(presentation, len(events))
+    types = _inferred_types(presentation)
+    measures = _measures(presentation, events.max() + 1)[events]  # a channel with gaps lacks some events
     runs = []
     for rows in pd.Series(onsets).groupby(labels).indices.values():
         own_types = None if types is None else types[rows]
