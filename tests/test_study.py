@@ -29,7 +29,7 @@ from unshallow.io.writing import write_table
 from unshallow.study.check import check
 
 TESTS = {"flip_responsive", "flip_unique"}
-ENCODING = TESTS | {"score_channels", "fit_shallow_levels"}
+ENCODING = TESTS | {"score_channels", "fit_shallow_levels", "score_totals"}
 MAPS = {"corpus_moments", "fit_maps", "check_maps", "erase_maps", "cross_probe", "word_embeddings"} | ENCODING
 
 
@@ -103,7 +103,14 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
     (folder / "simulated/sub-02/ieeg/sub-02_task-podcast_channels.tsv").write_text(
         "name\ttype\tstatus\nE1\tECOG\tbad\n"
     )
-    tasks = {"prepare_signals": 1, "score_channels": 5, "flip_responsive": 5, "flip_unique": 4, "fit_shallow_levels": 1}
+    tasks = {
+        "prepare_signals": 1,
+        "score_channels": 5,
+        "flip_responsive": 5,
+        "flip_unique": 4,
+        "fit_shallow_levels": 1,
+        "score_totals": 5,
+    }
     assert computed(us.run(study, until="encode")) == tasks
     (folder / "corpus.txt").write_text(" ".join(material.text(2000, 5)))
     assert set(computed(us.run(study, until="encode"))) == MAPS
