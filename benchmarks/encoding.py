@@ -49,7 +49,7 @@ def our_encoding(width, device="cpu", **options):
     (onsets, features, responses), encode = problem(width, CHANNELS, LEVELS), us.encode
     levels = {f"level {number}": values for number, values in enumerate(features)}
     with stopwatch() as measured:
-        result = encode(levels, responses, onsets=onsets, lags=LAGS, unique=False, device=device, **options)
+        result = encode(levels, responses, onsets=onsets, lags=LAGS, device=device, **options)
     measured.answer = result.fold_r.values[0, PLANTED, 0, PEAK].mean()
     return measured
 

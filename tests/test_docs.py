@@ -195,7 +195,8 @@ def public_calls():
 def test_every_public_call_documents_each_parameter_and_has_types():
     lacking = []
     for name, function, docstring in public_calls():
-        documented = ", ".join(re.findall(r"^\s*([\w*, ]+) : ", docstring or "", re.MULTILINE)).split(", ")
+        entries = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?\n    \S", inspect.cleandoc(docstring or ""), re.MULTILINE)
+        documented = ", ".join(entries).split(", ")
         for parameter in inspect.signature(function).parameters.values():
             is_typed = parameter.annotation not in (parameter.empty, typing.Any)
             if parameter.name != "self" and not (is_typed and parameter.name in documented):

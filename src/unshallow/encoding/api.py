@@ -14,7 +14,7 @@ from unshallow.encoding.presentations import build_design
 from unshallow.encoding.protocols import protocol_named
 from unshallow.encoding.responses import HeldResponses, Responses
 from unshallow.encoding.rounds import run_rounds
-from unshallow.encoding.sound_channels import sound_channels, without_events
+from unshallow.encoding.usable_channels import usable_channels, without_events
 from unshallow.encoding.variables import no_value
 from unshallow.engine.runners import InMemory
 from unshallow.engine.tasks import Machine
@@ -132,7 +132,7 @@ def encode(
     limits.check_size(events, channels, lag_count, widths, options.surrogates)
     if lag_times is None:
         lag_times = np.arange(lag_count)
-    sound = sound_channels(given)
+    screened = usable_channels(given)
     device, memory = choose_device(device), int(memory_gb * 2**30)
     # For a CPU, a second copy of the responses would save little.
     response_bytes = 4 * given.values.size
@@ -140,7 +140,7 @@ def encode(
     if stay_on_device:
         memory -= response_bytes
     groups = []
-    for part in sound.groups:
+    for part in screened.groups:
         own, values, columns = presentations, given.values, part.channels
         if len(part.lacking):
             own = without_events(presentations, part.lacking)
@@ -154,7 +154,7 @@ def encode(
     runner = InMemory(Machine(device=str(device), memory=memory))
     result = run_rounds(groups, method, options, runner)
     no_finding = {name: no_value(variable) for name, variable in result.items()}
-    usable = np.concatenate([part.channels for part in sound.groups])
+    usable = np.concatenate([part.channels for part in screened.groups])
     result = result.assign_coords(channel=usable).reindex(channel=range(channels), fill_value=no_finding)
-    counts = {name: ("channel", getattr(sound, name)) for name in ("left_out", "events", "spikes")}
+    counts = {name: ("channel", getattr(screened, name)) for name in ("left_out", "events", "spikes")}
     return result.assign_coords({"channel": given.channels, **counts})

@@ -218,7 +218,17 @@ class Maps:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Maps":
-        """The inverse of `to_record`."""
+        """The inverse of `to_record`.
+
+        Parameters
+        ----------
+        record : mapping
+            The arrays and the description that `to_record` gave.
+
+        Returns
+        -------
+        Maps
+        """
         described = record["maps"]
         above_lexicon = range(1, len(described["levels"]))
         return cls(

@@ -15,7 +15,7 @@ from unshallow.recordings.header import faults
 
 
 @dataclass(frozen=True)
-class SoundChannels:
+class UsableChannels:
     """For each channel: why it is `left_out`, how many `spikes` it has, and how many `events` it is encoded on."""
 
     left_out: np.ndarray
@@ -24,7 +24,7 @@ class SoundChannels:
     groups: list[EventGroup]
 
 
-def sound_channels(given: GivenResponses) -> SoundChannels:
+def usable_channels(given: GivenResponses) -> UsableChannels:
     """A masked or missing response, or a spike, takes that event from its channel, and from any in its group."""
     by_channel = given.values.swapaxes(0, 1)
     left_out = np.array(faults(by_channel, given.has_gaps), object)
@@ -52,7 +52,7 @@ def sound_channels(given: GivenResponses) -> SoundChannels:
     events = np.zeros(len(left_out), int)
     for group in groups:
         events[group.channels] = len(given.values) - len(group.lacking)
-    return SoundChannels(left_out.astype(str), spikes, events, groups)
+    return UsableChannels(left_out.astype(str), spikes, events, groups)
 
 
 def without_events(presentations: Sequence[Presentation], lacking: np.ndarray) -> list[Presentation]:
