@@ -76,3 +76,14 @@ def test_the_papers_tables_follow_from_the_channel_table(finished):
     np.testing.assert_allclose(
         courses.q, stats.false_discovery_control(stats.ttest_1samp(top, 0, alternative="greater").pvalue), rtol=1e-3
     )
+
+
+def test_a_control_counts_the_same_people_as_the_real_result_and_not_their_mean():
+    import unshallow as us
+
+    rng = np.random.default_rng(0)
+    control = us.encode({"a": rng.normal(size=(300, 3))}, rng.normal(size=(300, 3)), surrogates=19)
+    control = control.assign_coords(participant=("channel", ["1", "2", "mean"]))
+    real = control.assign_coords(is_mean=("channel", [False, False, True]))
+    counts = us.Results(real, controls={"shifted_text": control}).tables["controls"]
+    assert counts[["channels", "people"]].values.tolist() == [[2, 2], [2, 2]]

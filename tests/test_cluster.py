@@ -144,7 +144,6 @@ def slurm(tmp_path, monkeypatch):
         subprocess.run(["scancel", "--signal=KILL", "--full", "--name=unshallow"], check=False)
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_run_through_slurm_with_a_space_in_its_path_and_little_memory(slurm, study, finished):
     """Once PyTorch is imported, a worker is past the share of 200 MB at which Dask would pause it for ever."""
     study = study.parent.rename(study.parent.with_name("my study 100%")) / study.name
@@ -161,6 +160,7 @@ def test_a_run_through_slurm_with_a_space_in_its_path_and_little_memory(slurm, s
     edit(study, ', "exit 1"', "")
     assert_same_results(us.run(study, until="encode"), finished)
     assert any("tls://" in log.read_text() for log in (study.parent / "results/store/logs").glob("*.err"))
+    assert not list((study.parent / "results/store/logs").glob(".dask*"))
 
 
 def double(machine, value):

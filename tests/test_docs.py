@@ -165,7 +165,7 @@ def test_commands_parse_study_files_load_and_links_resolve(page, tmp_path):
         linked = page.parent / target if target else page
         assert linked.exists()
         assert not anchor or re.search(
-            rf"^#+ {anchor.replace('-', '.')}$", linked.read_text(), re.MULTILINE | re.IGNORECASE
+            rf"^#+ {anchor.replace('-', '[^a-z0-9]+')}[?]?$", linked.read_text(), re.MULTILINE | re.IGNORECASE
         )
 
 
@@ -195,7 +195,9 @@ def public_calls():
 def test_every_public_call_documents_each_parameter_and_has_types():
     lacking = []
     for name, function, docstring in public_calls():
-        entries = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?\n    \S", inspect.cleandoc(docstring or ""), re.MULTILINE)
+        entries = re.findall(
+            r"^(\w+(?:, \w+)*)(?: : .*|(?=\n    \S))$", inspect.cleandoc(docstring or ""), re.MULTILINE
+        )
         documented = ", ".join(entries).split(", ")
         for parameter in inspect.signature(function).parameters.values():
             is_typed = parameter.annotation not in (parameter.empty, typing.Any)

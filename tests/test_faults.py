@@ -48,7 +48,7 @@ def test_twenty_kills_at_random_moments(study, finished):
             "unshallow.study.pipeline",
             "unshallow.language.model",
             "unshallow.encoding.api",
-            "unshallow.encoding.calibrated",
+            "unshallow.encoding.unique",
             "transformers.models.llama.modeling_llama",
             "mne.io",
             "sklearn.linear_model",
@@ -79,7 +79,7 @@ def test_ctrl_c_leaves_no_traceback_and_resumes(study, finished):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        wait_for(lambda: any(name.startswith("choose") for name in stored(study)), lambda: process.poll() is None)
+        wait_for(lambda: any(name.startswith("score") for name in stored(study)), lambda: process.poll() is None)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode != 0
@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_the_last_results_whole(lost, study, finished, tmp_pa
     disk.mkdir()
     for path in (study.parent / "results/store").glob(lost):
         path.unlink()
-    for path in (study.parent / "results/store").glob("choose*") if lost != "nothing" else ():
+    for path in (study.parent / "results/store").glob("score_channels*") if lost != "nothing" else ():
         path.unlink()
     size = sum(path.stat().st_size + 4096 for path in (study.parent / "results").rglob("*")) + 200_000
     if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], capture_output=True).returncode:

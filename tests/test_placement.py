@@ -41,7 +41,7 @@ def test_encoding_gives_the_cpus_result(gpu, width, options):
 
 def test_responses_go_to_the_device_once_and_only_results_come_back(gpu):
     rng = np.random.default_rng(0)
-    responses = rng.standard_normal((1000, 16, 64), np.float32)
+    responses = rng.standard_normal((1000, 32, 64), np.float32)
     features = {level: rng.normal(size=(1000, 4)) for level in "ab"}
     with MockGpu() as one_channel:  # what the design and the features cost, however many channels there are
         us.encode(features, responses[:, :1], surrogates=20, device="cuda")

@@ -57,7 +57,7 @@ def test_every_setting_is_read_by_code_that_acts_on_it(study, tmp_path, monkeypa
     # These are taken by their names: a control's file, and the files that go with a recording.
     source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
     by_name = {path.stem for path in (SOURCE / "study/controls").glob("*.py")}
-    by_name |= set(re.findall(r'extras(?:\.get\(|\[)"(\w+)"', source))
+    by_name |= {name for line in source.splitlines() if "extras" in line for name in re.findall(r'"(\w+)"', line)}
 
     by_name |= {"speech_model", "speech_layer"}  # test_sound.py runs these, on a real model
 
@@ -65,11 +65,15 @@ def test_every_setting_is_read_by_code_that_acts_on_it(study, tmp_path, monkeypa
     edit(study, "[anatomy]", "[sweep]\nlayers = [1]\n[anatomy]")
     edit(study, "[encoding]", '[encoding]\ncovariates = ["surprisal"]')
     us.run(study, until="encode")
-    assert {"repetition_time", "queue"} <= unread()  # so the check can fail
+    assert {"confound_columns", "queue"} <= unread()  # so the check can fail
 
+    edit(study, '[corpus]\npath = "corpus.txt"', "")  # the public corpus is looked for instead
+    check(study)
     fmri, _ = kinds.write_kind("fmri", tmp_path / "fmri")
     np.save(fmri.parent / "motion.npy", np.load(next(fmri.parent.glob("*bold.npy")))[:, :1])
     edit(fmri, "[encoding]", 'confounds = "motion.npy"\n[encoding]')
+    check(fmri)
+    edit(fmri, "offset = 1.5", "offset = -40\npartial = true")
     check(fmri)
     check(kinds.write_kind("per-word", tmp_path / "per-word")[0])
     for name in ("distributed.Client", "shutil.which", f"{slurm.__name__}.SLURMCluster"):

@@ -71,7 +71,7 @@ def test_outputs_and_provenance(finished):
         ("surrogates = 199", "surrogates = 99", TESTS),
         ("surrogates = 199", "surrogates = 199\nunique = false", set()),
         ("surrogates = 199", 'surrogates = 199\ncovariates = ["pause"]', ENCODING),
-        ("surrogates = 199", "surrogates = 199\nrate = 16", ENCODING | {"prepare_signals"}),
+        ("surrogates = 199", "surrogates = 199\nrate = 16", ENCODING | {"prepare_signals", "screen_signal"}),
         ("0.75]", "0.5]", ENCODING),
         ('words = "story.tsv"', 'words = "story.tsv"\noffset = 0.1', ENCODING),
         ("reasoning = 3", "reasoning = 4", MAPS | {"word_states", "probe_contrast"}),
@@ -104,6 +104,7 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
         "name\ttype\tstatus\nE1\tECOG\tbad\n"
     )
     tasks = {
+        "screen_signal": 1,
         "prepare_signals": 1,
         "score_channels": 5,
         "flip_responsive": 5,
@@ -188,7 +189,10 @@ def test_the_paper_protocol_is_one_setting_away_and_compares(study, finished):
 def test_simulate_writes_a_study_that_reuses_the_store(study, tmp_path):
     done = command("simulate", study, "--out", tmp_path / "new", "--participants", 1, "--channels", 8)
     assert done.returncode == 0, done.stderr
-    assert set(computed(us.run(tmp_path / "new/study.toml", until="encode"))) == ENCODING | {"prepare_signals"}
+    assert set(computed(us.run(tmp_path / "new/study.toml", until="encode"))) == ENCODING | {
+        "prepare_signals",
+        "screen_signal",
+    }
     assert "is not empty" in command("simulate", study, "--out", study.parent).stderr
 
 
@@ -205,7 +209,8 @@ def test_bad_channels_and_words_are_accounted_for_and_change_no_other_r(tmp_path
     raw.save(tmp_path / "sub-2_raw.fif", verbose="error")
     output = us.run(study, until="encode")
     pd.testing.assert_frame_equal(table(output, "channels"), clean, atol=1e-5)
-    assert clean.responsive.tolist() == [True, False]
+    assert clean.responsive[0]
+    assert clean.z_score[1] < 3.5 < clean.z_score[0]  # noise is responsive one time in twenty, but never by much
     assert table(output, "dropped_channels").reason.tolist() == ["flat", "not finite"] + ["flat"] * 4
     assert table(output, "dropped_words").query("participant == 'sub-1'").number.tolist()[:2] == [6, len(story) - 2]
 
@@ -231,7 +236,8 @@ def test_runs_offsets_repeats_and_different_stories(tmp_path):
         '[[recordings]]\nwords = "other.tsv"\ndata = "sub-2_eeg.fif"\nfeatures = {own = "other.npy"}\n[encoding]',
     )
     channels = table(us.run(study, until="encode"), "channels")
-    assert channels.responsive.tolist() == [True, False] * 2
+    assert channels.responsive[[0, 2]].all()
+    assert (channels.z_score > 3.5).tolist() == [True, False] * 2
     assert channels.peak_lag[[0, 2]].tolist() == [0.25, 0.25]
     assert channels.ceiling_from.tolist() == ["repeats", "repeats", "none", "none"]
     assert channels.ceiling[0] == pytest.approx(channels.peak_r[0], abs=0.05)  # the features are the whole truth
@@ -392,7 +398,7 @@ def test_the_podcast_set_is_read_by_name_as_shipped(data, tiny, tmp_path):
     recording = '[[recordings]]\ndataset = "podcast"\nparticipants = [8]\n[anatomy]\natlas = "atlas.nii.gz"\n'
     (study := tmp_path / "study.toml").write_text('data_folder = "."\n' + MODEL_PART.format(tiny) + recording)
     assert "5,130 events × 72 channels × 128 lags" in "\n".join(check(study))
-    edit(study, "[anatomy]", "[encoding]\nwindow = [0, 0.03]\nunique = false\nsurrogates = 9\n[anatomy]")
+    edit(study, "[anatomy]", "[encoding]\nwindow = [0, 0.03]\nunique = false\nsurrogates = 19\n[anatomy]")
     channels = table(us.run(study, until="encode"), "channels").query("level == 'full'").set_index("channel")
     assert channels.region.isna()["DAMT4"]  # listed far outside the head
     assert channels.region.notna().sum() > 60

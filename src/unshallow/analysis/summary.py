@@ -124,7 +124,9 @@ def brain_tables(
             tables["latencies"] = latency_table(curves)
     runs = {"real": result, **controls}
     if controls:
-        tables["controls"] = _beside_controls({name: individuals(own) for name, own in runs.items()}, seed, pooled)
+        # By the real result's channels, since a control does not say which of its own are the mean's.
+        of_people = {name: own.sel(channel=people.channel.values) for name, own in runs.items()}
+        tables["controls"] = _beside_controls(of_people, seed, pooled)
     if "is_mean" in result.coords and result.is_mean.any():
         means = _beside_controls(
             {name: own.isel(channel=result.is_mean.values) for name, own in runs.items()}, seed, pooled

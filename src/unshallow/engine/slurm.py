@@ -4,6 +4,8 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,8 @@ class _Job(SLURMJob):
         await ProcessInterface.close(self)
 
 
-def slurm_cluster(settings: Cluster, logs: Path) -> SLURMCluster:
+@contextmanager
+def slurm_cluster(settings: Cluster, logs: Path) -> Iterator[SLURMCluster]:
     logs.mkdir(parents=True, exist_ok=True)
     log = str(logs / _JOB_NAME).replace("%", "%%")
     directives = [f'--error="{log}-%j.err"', f'--output="{log}-%j.out"']
@@ -46,8 +49,8 @@ def slurm_cluster(settings: Cluster, logs: Path) -> SLURMCluster:
         scheduler["host"] = settings.host
     on_loopback = settings.host is not None and settings.host.startswith("127.")
     # A task uses all of a job's CPUs itself, so each worker takes one task at a time.
-    return SLURMCluster(
-        job_cls=_Job,
+    cluster = SLURMCluster(
+        job_cls=_Job,  # type: ignore[arg-type]  # annotated as an instance, but used as a class
         cores=1,
         processes=1,
         job_cpu=settings.cores,
@@ -66,6 +69,11 @@ def slurm_cluster(settings: Cluster, logs: Path) -> SLURMCluster:
         shared_temp_directory=str(logs),
         scheduler_options=scheduler,
     )
+    with ExitStack() as stack:
+        # dask-jobqueue would leave the workers' keys on disk for as long as this process lives.
+        for name in ("key", "cert", "ca_file"):
+            stack.enter_context(getattr(cluster, f"_job_{name}"))
+        yield stack.enter_context(cluster)
 
 
 def require_acceptable(cluster: SLURMCluster) -> None:

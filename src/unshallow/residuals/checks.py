@@ -29,7 +29,7 @@ def predictability(values: np.ndarray, device: torch.device) -> torch.Tensor:
     tokens, levels, width = values.shape
     if tokens < width:
         # A level's tokens span only so many dimensions, and a rotation onto those changes no R².
-        values = np.stack([np.linalg.qr(level.T, mode="r").T for level in values.swapaxes(0, 1)], axis=1)
+        values = np.stack([np.transpose(np.linalg.qr(level.T, mode="r")) for level in values.swapaxes(0, 1)], axis=1)
     spanned = values.shape[2]
     pairs = list(combinations_with_replacement(range(levels), 2))
     folds = []

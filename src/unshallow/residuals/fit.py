@@ -1,6 +1,7 @@
 """Fitting the residual maps in one pass over a corpus."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -194,7 +195,7 @@ class _Batches:
     """A corpus's batches, each checked against those before it. `origin` is set as they are read."""
 
     def __init__(self, states: np.ndarray | Iterable[np.ndarray]) -> None:
-        self._batches: Iterable[ArrayLike] = [states] if hasattr(states, "shape") else states
+        self._batches: Iterable[ArrayLike] = [cast(ArrayLike, states)] if hasattr(states, "shape") else states
         self.origin: Origin | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
