@@ -1,12 +1,12 @@
 """Digests of the user's files, remembered so that an unchanged file is read once."""
 
-import hashlib
 import json
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from unshallow.errors import UnshallowError
+from unshallow.io.ownership import sha256_of
 from unshallow.io.writing import replacing
 
 _SETTLED = 2.0  # seconds; a file changed more lately could change again within its clock's tick
@@ -33,8 +33,7 @@ class Digests:
             if self._known.get(name, [])[:-1] == now:
                 self.seen[name] = self._known[name][-1]
             else:
-                with path.open("rb") as file:
-                    self.seen[name] = hashlib.file_digest(file, "sha256").hexdigest()
+                self.seen[name] = sha256_of(path)
                 if time.time() - now[2] / 1e9 > _SETTLED:
                     self._known[name] = [*now, self.seen[name]]
         except OSError as error:
