@@ -132,8 +132,9 @@ def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Probl
     for path, right in pairs.items():
         names = [*filter(None, [recording.participant]), bids.participant_of(path, data)]
         run = RunFiles(recording, _kind(recording, path), names[0], path, words, {}, {})
-        # A lone table may hold everyone, and who is in it is known only once it is read.
-        if run.is_chosen() or (run.kind == "per-word" and bids.is_table(path) and len(pairs) == 1):
+        # Who is in such a table is known only once it is read.
+        may_hold_everyone = KINDS[run.kind].table_may_hold_everyone and bids.is_table(path) and len(pairs) == 1
+        if run.is_chosen() or may_hold_everyone:
             features = {name: bids.partner(pattern, path, *names) for name, pattern in recording.features.items()}
             extras = {name: bids.partner(pattern, path, *names) for name, pattern in beside.items()}
             extras |= {"right": right} if right else {}
@@ -159,7 +160,7 @@ def _kind(recording: RecordingSettings, path: Path) -> str:
         )
     else:
         kind = "per-word" if bids.is_epochs(path) else "electrophysiology"
-    foreign = {name for other, names in KINDS.items() if other != kind for name in names} - set(KINDS[kind])
+    foreign = {name for traits in KINDS.values() for name in traits.settings} - set(KINDS[kind].settings)
     if misplaced := sorted(foreign & recording.model_fields_set):
         raise UnshallowError(f"{path} is read as {kind}, to which the setting {listing(misplaced)} does not apply.")
     return kind
