@@ -147,3 +147,21 @@ def test_fmripreps_confounds_and_slice_times(tmp_path):
     (tmp_path / "sub-1_task-a_bold.json").write_text(json.dumps({"RepetitionTime": 1.5}))
     with pytest.raises(us.UnshallowError, match=r"`repetition_time` is 2, but .* says 1.5"):
         timeline()
+
+
+@pytest.mark.parametrize(("name", "header"), [("a.csv", True), ("a.tsv", False), ("a.xlsx", True)])
+@pytest.mark.parametrize("censored", [0, 7])
+def test_a_censored_volume_never_moves_the_later_ones(name, header, censored, tmp_path):
+    series, path = pd.DataFrame(SERIES[:20], columns=list("abcdef")), tmp_path / name
+    series.iloc[censored] = np.nan
+    if name == "a.xlsx":
+        series.to_excel(path, index=False)
+    else:
+        series.to_csv(path, sep="," if name == "a.csv" else "\t", header=header, index=False)
+    with pytest.raises(us.UnshallowError, match=f"line {1 + header + censored}: every cell is empty"):
+        open_series(SeriesFiles(path))
+
+
+def test_blank_lines_and_empty_rows_around_a_series_are_no_volumes(tmp_path):
+    (tmp_path / "a.csv").write_text("Series,\n,\na,b\n1.5,2\n\n3,4.5\n5,6\n,\n,\n")
+    assert open_series(SeriesFiles(tmp_path / "a.csv")).volumes == 3

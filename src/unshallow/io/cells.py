@@ -27,12 +27,14 @@ class Cells:
     """A file's lines that are not blank, as strings, indexed by line number.
 
     `first` is the line that the caller was looking for, and `separator` is empty for a workbook.
+    `empty_rows` are the lines that have cells, all of them empty, as in `,,`. They are not in `table`.
     """
 
     path: Path
     table: pd.DataFrame
     first: int
     separator: str
+    empty_rows: list[int]
 
 
 def read_cells(path: Path, rate: Rating, spaces: bool = False, midway: bool = False) -> Cells | None:
@@ -70,7 +72,8 @@ def read_cells(path: Path, rate: Rating, spaces: bool = False, midway: bool = Fa
     number, separator = max(ratings, key=ratings.__getitem__)
     width = len(_split(lines[number - 1], separator))
     refuse_past(MAX_CELLS, len(lines) * width, f"{path}: cells")
-    return Cells(path, _grid(_rows(lines, separator, width), path), number, separator)
+    empty_rows = [at for at, line in enumerate(lines, 1) if line.strip(" ") and not line.strip(f'{separator}" ')]
+    return Cells(path, _grid(_rows(lines, separator, width), path), number, separator, empty_rows)
 
 
 def first_line(path: Path) -> str:
@@ -91,7 +94,8 @@ def _from_workbook(path: Path, rate: Rating) -> Cells | None:
         table = _grid(enumerate(sheet.fillna("#N/A").map(str).to_numpy().tolist(), 1), path)
         wanted = [line for line, cells in table[:_SEARCHED_LINES].iterrows() if rate(cells.tolist()) > 0]
         if wanted:
-            found[name] = Cells(path, table, wanted[0], "")
+            empty_rows = pd.RangeIndex(1, len(sheet) + 1).difference(table.index).tolist()
+            found[name] = Cells(path, table, wanted[0], "", empty_rows)
     if len(found) > 1:
         raise UnshallowError(f"{path}: the sheets {listing(found)} each hold such a table. Save one on its own.")
     return next(iter(found.values()), None)

@@ -24,10 +24,14 @@ _SAMPLED_ROWS = 30
 
 @dataclass(frozen=True)
 class Matrix:
-    """A file's rows. Without a header, the columns are `1`, `2` and so on, and `named` is False."""
+    """A file's rows. Without a header, the columns are `1`, `2` and so on, and `named` is False.
+
+    `skipped` are the lines among the rows whose every cell is empty, and which `table` therefore lacks.
+    """
 
     table: pd.DataFrame
     named: bool
+    skipped: Sequence[int] = ()
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -46,6 +50,7 @@ def read_matrix(
     header: bool | None = None,
     rows: int | None = None,
     account: Account | None = None,
+    skip_empty: bool = True,
 ) -> pd.DataFrame:
     """A series (row, column) of floats, from a `.npy` file or a table with or without a header.
 
@@ -55,9 +60,18 @@ def read_matrix(
         The columns to read. For a file without a header, a name for each of its columns.
     header, rows, account
         As for `read_rows`.
+    skip_empty
+        Whether a row whose every cell is empty may be skipped. Where nothing else gives the number of rows it may
+        not, since that is also how pandas writes a censored volume.
     """
     account = account or Account()
     matrix = read_rows(path, header, rows, account)
+    if matrix.skipped and not skip_empty:
+        raise UnshallowError(
+            f"{path}, line {matrix.skipped[0]}: every cell is empty, and skipping the row would move all later ones. "
+            "If it is only a spacer, delete it. If it is a censored volume, give it any values, and mark it with a "
+            "column of its own in `confounds`."
+        )
     table = chosen_columns(matrix, names, account)
     if matrix.named and not names:
         clocks = [name for name in table if plain(name) in _CLOCKS and (table[name].diff()[1:] > 0).all()]
@@ -129,7 +143,9 @@ def read_rows(path: Path, header: bool | None, rows: int | None, account: Accoun
     above = line if named else line - 1
     if rows and 0 < len(table) < rows == table.index[-1] - above:  # a row with every value missing looks blank
         table, account.rows = table.reindex(range(above + 1, above + 1 + rows), fill_value=""), rows
-    return Matrix(table, named)
+    preceding = line if named else max(cells.table.index[cells.table.index < line], default=0)  # a header or title
+    last = max(table.index, default=0)
+    return Matrix(table, named, [at for at in cells.empty_rows if preceding < at < last and at not in table.index])
 
 
 def _find_start(cells: Cells, header: bool | None, rows: int | None) -> tuple[int, bool]:

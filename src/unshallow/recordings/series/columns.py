@@ -20,11 +20,11 @@ class TableSeries(Series):
         super().__init__(files)
         if files.mask:
             raise UnshallowError(f"{files.data}: `mask` applies to volumes in NIfTI. `channels` chooses columns.")
+        columns = None if files.transposed else files.channels
+        table = read_matrix(files.data, columns, files.header, account=self.account, skip_empty=False)
         if files.transposed:
-            self._values = read_matrix(files.data, None, files.header, account=self.account).to_numpy().T
-            names = _names(files, self._values.shape[1])
+            self._values, names = table.to_numpy().T, _names(files, len(table))
         else:
-            table = read_matrix(files.data, files.channels, files.header, account=self.account)
             self._values, names = table.to_numpy(), table.columns.tolist()
         self.volumes = len(self._values)
         self.channels = channel_frame(names, "region", files.data, self.volumes)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from unshallow.errors import UnshallowError
 from unshallow.io.accounts import Account
-from unshallow.io.cells import Cells, first_line, read_cells
+from unshallow.io.cells import first_line, read_cells
 from unshallow.io.tables import find_table, first_of, without_header
 from unshallow.io.text import suffix_of
 from unshallow.stimulus.reading.options import WordOptions
@@ -85,7 +86,7 @@ def _by_position(path: Path, options: WordOptions, account: Account) -> pd.DataF
     if cells is None:
         raise UnshallowError(f"{path} holds no words.")
     rows = cells.table[~cells.table[0].str.startswith(";;")]  # a CTM file's comments
-    table = without_header(Cells(path, rows, cells.first, cells.separator), cells.table.index[0], account)
+    table = without_header(replace(cells, table=rows), cells.table.index[0], account)
     return table if options.columns.get("word") else table.rename(columns=_CTM)
 
 
