@@ -165,3 +165,15 @@ def test_a_censored_volume_never_moves_the_later_ones(name, header, censored, tm
 def test_blank_lines_and_empty_rows_around_a_series_are_no_volumes(tmp_path):
     (tmp_path / "a.csv").write_text("Series,\n,\na,b\n1.5,2\n\n3,4.5\n5,6\n,\n,\n")
     assert open_series(SeriesFiles(tmp_path / "a.csv")).volumes == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "space"), [("aal_mni152.nii", "MNI"), ("aal2mni.nii", "MNI"), ("insomnia.nii", "native")]
+)
+def test_unnamed_parcels_are_an_atlass_regions_in_order_whatever_their_numbers(name, space, tmp_path):
+    regions = np.array([2101, 2001, 2002], np.int16)[:, None, None] * np.ones((3, 2, 2), np.int16)
+    nibabel.Nifti1Image(regions, np.eye(4)).to_filename(tmp_path / name)
+    np.save(tmp_path / "parcels.npy", SERIES[:, :3])
+    channels = open_series(SeriesFiles(tmp_path / "parcels.npy", atlas=tmp_path / name)).channels
+    assert channels.x.tolist() == [1, 2, 0]
+    assert set(channels.space) == {space}

@@ -1,5 +1,6 @@
 """fMRI series in NIfTI: the voxels of a mask, or the means of an atlas's regions."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from unshallow.recordings.series.base import Series, SeriesFiles
 
 MAX_GRID = 100_000_000
 _MNI_CODE = 4
+_MNI_NAME = re.compile(r"MNI|Mni|(?<![A-Za-z])mni|mni(?![a-z])")  # but not "insomnia"
 
 Voxels = tuple[np.ndarray, ...]  # three arrays of indices
 
@@ -80,7 +82,7 @@ class NiftiSeries(Series):
 def placed_by_atlas(channels: pd.DataFrame, path: Path, atlas: Path, space: str | None) -> pd.DataFrame:
     """Give a table's parcels their centres. A column is named by its region's number or name.
 
-    The columns of a table without a header are numbered from 1, so it must have every region.
+    The columns of a table without a header are numbered from 1. They are all the regions, in order of number.
     """
     import nibabel
 
@@ -98,7 +100,7 @@ def placed_by_atlas(channels: pd.DataFrame, path: Path, atlas: Path, space: str 
             f"{path} has {len(channels)} columns, but {atlas} has {len(codes)} regions. "
             "Name each column by its region's number, in a header or in `channels`."
         )
-    names = [label(name) for name in channels.channel]
+    names = [label(name) for name in (codes if is_numbered else channels.channel)]
     unknown = [name for name in names if name not in rows]
     if unknown:
         raise UnshallowError(f"{path}: {atlas} has no region with the number or name {listing(unknown)}.")
@@ -113,7 +115,7 @@ def _centres(image: Any, voxels: Voxels, owners: np.ndarray) -> np.ndarray:
 
 
 def _space_of(image: Any, path: Path) -> str:
-    is_mni = int(image.header["sform_code"]) == _MNI_CODE or "mni" in path.name.lower()
+    is_mni = int(image.header["sform_code"]) == _MNI_CODE or _MNI_NAME.search(path.name)
     return "MNI" if is_mni else "native"
 
 
