@@ -256,3 +256,23 @@ def test_formulas_stay_text_in_tables(tmp_path):
         "'=name\tr",
         *(f"{cell}\t-0.5" for cell in ["'=1+1", "'+x", "'-x", "'@x", "x"]),
     ]
+
+
+def test_a_column_called_story_excuses_a_restarting_clock_only_if_it_is_named(read):
+    text = "word,onset,story\n" + "".join(f"w{n},{n / 2},{story}\n" for story in "ab" for n in range(100))
+    with pytest.raises(us.UnshallowError, match=r'line 102: .* columns = {story = "story"}'):
+        read(text)
+    assert len(read(text, columns={"story": "story"})) == 200
+
+
+@pytest.mark.parametrize("role", ["sentence", "syllables"])
+def test_a_column_can_be_denied_the_role_of_its_name(read, role):
+    text = f"word,{role}\nshe,1\nran,1\nhome,2\n"
+    assert role in read(text, timed=False)
+    assert role not in read(text, timed=False, columns={role: ""})
+
+
+@pytest.mark.parametrize("missing", ["", "NA", "nan"])
+def test_a_word_said_twice_without_times_is_two_words(read, missing):
+    words = read(f"word,onset,pitch\nhe,0.1,1\nsaid,0.4,2\nno,{missing},3\nno,{missing},4\nagain,1.2,5\n")
+    assert words.pitch.tolist() == [1, 2, 3, 4, 5]

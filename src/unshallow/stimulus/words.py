@@ -185,7 +185,10 @@ def _with_roles(source: pd.DataFrame, roles: Roles, options: WordOptions, accoun
     if options.timed:
         others.pop("duration", None)
     taken = [roles.get(role) for role in (("word", *clock) if options.timed else ("word",))]
-    others |= {name: name for name in source if name not in (*taken, *columns, *others)}
+    # Later steps know these roles by their columns' names, so a column that is denied its role cannot stay.
+    denied = [role for role in ("sentence", "syllables", "story") if options.columns.get(role) == "" and role in source]
+    account.leave_out_columns(denied, "set aside in `columns`")
+    others |= {name: name for name in source if name not in (*taken, *columns, *others, *denied)}
     for name, own in others.items():
         columns[name] = source[own]
         with suppress(UnshallowError):
@@ -207,7 +210,8 @@ def _sentence_texts(source: pd.DataFrame, roles: Roles, options: WordOptions) ->
 def _checked_by_times(
     table: pd.DataFrame, source: pd.DataFrame, roles: Roles, options: WordOptions, account: Account
 ) -> pd.DataFrame:
-    stories = labels(table.story) if "story" in table else np.zeros(len(table))
+    # A column that is merely called `story` does not divide the file, so it gives no story a clock of its own.
+    stories = labels(table.story) if "story" in roles else np.zeros(len(table))
     for _, story in table.groupby(stories, sort=False):
         times.check_times(story, source, options, account)
     if (texts := _sentence_texts(source, roles, options)) is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unshallow.errors import UnshallowError, listing, refuse_past
 from unshallow.io.accounts import Account
-from unshallow.io.tables import first_of, labels, plain
+from unshallow.io.tables import MISSING, first_of, labels, plain
 from unshallow.io.text import UNSPACED, spelling
 from unshallow.stimulus.reading.options import USUAL_NAMES, WORD_NAMES, WordOptions
 
@@ -132,7 +132,7 @@ def one_row_for_each_token(table: pd.DataFrame, word: str, times: Sequence[str],
             f"{account.file}: rows share a {number!r}, so {word!r} holds parts of words. A column of words is needed."
         )
     if not number:
-        repeats &= ~is_empty(table[times[0]].astype(str))
+        repeats &= ~table[times[0]].map(str).str.lower().isin(MISSING)
     return _merged(table, (~repeats).cumsum(), "the same word again, as in a table of tokens", account)
 
 

@@ -87,7 +87,8 @@ def _check_clock(timed: pd.DataFrame, source: pd.DataFrame, options: WordOptions
         name = marks.index[0]
         advice = (
             f"There {name!r} changes. If each has a clock of its own, choose one with rows = "
-            f'{{{name} = "{source[name].iloc[0]}"}}; if they share a clock, sort them with `order`.'
+            f'{{{name} = "{source[name].iloc[0]}"}}, or keep all with columns = {{story = "{name}"}}; if they share '
+            "a clock, sort them with `order`."
         )
     else:
         advice = "Rows must be in text order, with one story in a file. `order` sorts them, and `rows` chooses some."
