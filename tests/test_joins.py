@@ -123,8 +123,8 @@ def test_features_may_have_a_row_for_each_row_of_the_words_file(tmp_path):
 
 
 def test_two_stories_columns_are_matched_by_name(tmp_path):
-    def two(columns):
-        path = write(tmp_path, 'participant = "a"')
+    def two(columns, first=FEATURES):
+        path = write(tmp_path, 'participant = "a"', own=first)
         text = path.read_text().partition("[encoding]")[0]
         columns.to_csv(tmp_path / "own2.csv", index=False)
         TIMES.to_csv(tmp_path / "data2.csv", index=False)
@@ -132,6 +132,8 @@ def test_two_stories_columns_are_matched_by_name(tmp_path):
         return read(path)
 
     np.testing.assert_allclose(own_values(two(FEATURES.iloc[:, ::-1]), 1), EXPECTED)
+    respelt = two(*(FEATURES.set_axis(["log_count", name, "volume"], axis=1) for name in ("log.freq", "log_freq")))
+    np.testing.assert_allclose(own_values(respelt, 1), own_values(respelt, 0))
     with pytest.raises(us.UnshallowError, match="only one has the column pitch, volume"):
         two(FEATURES.rename(columns={"volume": "pitch"}))
 

@@ -64,7 +64,7 @@ class UserFiles(FeatureSource):
         join = join_to_words(matrix.table, whole, account)
         rows = join.rows if whole is words else join.rows[words.numbers]
         table = chosen_columns(Matrix(matrix.table.drop(columns=join.columns), matrix.named), None, account)
-        columns = sorted(table.columns, key=lambda name: natural_order(name.lower())) if matrix.named else None
+        columns = sorted(table.columns, key=_place_by_name) if matrix.named else None
         values = table.to_numpy()
         missing = (rows == ABSENT) | ~np.isfinite(values).all(1)[rows]
         if not (np.fmin.reduce(values) < np.fmax.reduce(values)).any():
@@ -74,6 +74,11 @@ class UserFiles(FeatureSource):
         task = Task(own_features, file=Input.of(path, self._digests), words=expected, rows=rows, columns=columns)
         file = FeatureFile(StoredArray(task, "values", table.shape[1]), columns, missing, account)
         return self._files.setdefault((path, words), file)
+
+
+def _place_by_name(name: str) -> tuple[list[str], list[str]]:
+    """Names that count as the same in two stories' tables, such as `log.freq` and `log_freq`, must sort alike."""
+    return natural_order(plain(name)), natural_order(name.lower())
 
 
 def _require_same_columns(file: FeatureFile, first: FeatureFile) -> None:
