@@ -16,6 +16,7 @@ from builders import MODEL_PART, command, table, write_texts
 import unshallow as us
 from unshallow.datasets.catalogue import DATASETS
 from unshallow.datasets.fetch import podcast_files
+from unshallow.study import prefetch
 
 
 @pytest.fixture
@@ -185,3 +186,12 @@ def test_fetching_the_podcast_takes_only_the_chosen_participants(mirror, data):
     )
     with pytest.raises(us.UnshallowError, match="did not match its checksum"):
         us.fetch("podcast", participants=["03"])
+
+
+@pytest.mark.parametrize(("name", "models"), [("length", []), ("speech", ["lab/ears"]), ("speech-1", ["lab/ears"])])
+def test_fetching_a_study_takes_the_speech_model_if_it_is_used(name, models, tmp_path, monkeypatch):
+    (tmp_path / "study.toml").write_text(f'[features]\nlevels = ["{name}"]\nspeech_model = "lab/ears"')
+    fetched = []
+    monkeypatch.setattr(prefetch, "_fetch_model", fetched.append)
+    prefetch.fetch_study(tmp_path / "study.toml")
+    assert fetched == models

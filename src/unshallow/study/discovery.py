@@ -109,9 +109,13 @@ def podcast_root(
     )
 
 
+def named_measures(settings: Settings) -> set[str]:
+    """The measures among the covariates and levels. "speech-1", that of the word before, counts as "speech"."""
+    return {name.partition("-")[0] for name in (*settings.encoding.covariates, *settings.features.levels)}
+
+
 def _needs_podcast_audio(settings: Settings, recording: RecordingSettings) -> bool:
-    named = {name.partition("-")[0] for name in (*settings.encoding.covariates, *settings.features.levels)}
-    return not recording.audio and bool(named & _FROM_SOUND)
+    return not recording.audio and bool(named_measures(settings) & _FROM_SOUND)
 
 
 def _runs(recording: RecordingSettings, words: Path, data: Path, problems: Problems) -> list[RunFiles]:

@@ -8,7 +8,7 @@ from unshallow.language.source import config_file
 from unshallow.progress import console
 from unshallow.settings.study import Settings
 from unshallow.settings.study_file import read_settings
-from unshallow.study.discovery import discover, model_name
+from unshallow.study.discovery import discover, model_name, named_measures
 
 
 def fetch_atlas() -> None:
@@ -35,7 +35,7 @@ def _further_models(settings: Settings) -> list[str]:
     names = list(settings.sweep.models) if settings.sweep else []
     if settings.features.surprisal_model:
         names.append(settings.features.surprisal_model)
-    if "speech" in [*settings.encoding.covariates, *settings.features.levels]:
+    if "speech" in named_measures(settings):
         names.append(settings.features.speech_model)
     return names
 
