@@ -213,6 +213,17 @@ def test_one_montage_fits_all_names_or_none_is_used(tmp_path):
         assert describe(noise(names), tmp_path / "a.edf", 32).channels.x.isna().all()
 
 
+def test_no_montage_is_asked_for_by_a_name_that_mne_is_removing(tmp_path, monkeypatch):
+    make, asked = mne.channels.make_standard_montage, []
+    monkeypatch.setattr(mne.channels, "make_standard_montage", lambda name: asked.append(name) or make(name))
+    assert describe(noise(["Fz", "Cz", "AFF1h"]), tmp_path / "a.edf", 32).channels.x.notna().all()
+    describe(noise(["X1", "X2"]), tmp_path / "a.edf", 32)  # which tries every montage
+    assert len(set(asked)) == 4
+    with mne.use_log_level("warning"):  # at any quieter level MNE does not warn, and a warning fails the test
+        for name in set(asked):
+            make(name)
+
+
 def test_a_channel_has_the_best_known_type(tmp_path):
     noise(["EEG Fz", "EEG Cz-REF", "EOG left", "ECG chest", "VEOG"]).export(tmp_path / "a.edf")
     found = channels_of(tmp_path / "a.edf")
