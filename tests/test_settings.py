@@ -15,8 +15,10 @@ from builders import edit
 import unshallow as us
 from unshallow.cli import app
 from unshallow.engine import cluster, slurm
+from unshallow.errors import Problems
 from unshallow.settings.base import Section
 from unshallow.settings.study import Cluster, Settings
+from unshallow.settings.study_file import read_settings
 from unshallow.study.check import check
 
 ROOT = Path(__file__).parents[1]
@@ -82,3 +84,8 @@ def test_every_setting_is_read_by_code_that_acts_on_it(study, tmp_path, monkeypa
     with ExitStack() as stack:
         cluster.connect(stack, Settings(output=tmp_path, cluster=Cluster(kind="slurm", gpus=1)), None)
     assert unread() - by_name == set()
+
+
+def test_a_doubled_backslash_or_one_in_a_comment_is_no_mistake(tmp_path):
+    (tmp_path / "study.toml").write_text('output = "runs\\\\first"\n# store = "old\\tasks"\n')
+    assert read_settings(tmp_path / "study.toml", Problems()).output == tmp_path / "runs" / "first"

@@ -13,6 +13,9 @@ from unshallow.io.text import read_text
 from unshallow.settings.study import Settings
 
 RESERVED_LEVELS = ("lexicon", "full")
+# As in "data\table.tsv", which is valid TOML but never what was meant. A doubled backslash is no such escape.
+_CONTROL_ESCAPE = re.compile(r'(?m)^[^#\n]*=\s*"(?:[^"\n\\]|\\[^btnfr])*\\[btnfr]')
+_ROUNDS = 4  # of validation; removing a wrong setting can leave its table without one that it needs
 
 
 def read_settings(path: Path, problems: Problems) -> Settings:
@@ -22,9 +25,9 @@ def read_settings(path: Path, problems: Problems) -> Settings:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UnshallowError(f"{path}: {error}.{_syntax_hint(text, str(error))}") from None
-    if re.search(r'=\s*"[^"\n]*\\[btnfr]', text):  # valid TOML, but never what was meant
+    if _CONTROL_ESCAPE.search(text):
         raise UnshallowError(f"{path}: a backslash in double quotes is an escape. Write paths with / instead.")
-    for _ in range(4):
+    for _ in range(_ROUNDS):
         try:
             settings = Settings.model_validate(content, context={"folder": path.absolute().parent})
             break
@@ -55,11 +58,9 @@ def _syntax_hint(text: str, error: str) -> str:
 def _place(content: Any, location: tuple) -> tuple:
     """As much of pydantic's location as exists in the file; the rest names a missing key or a union's branch."""
     for depth, step in enumerate(location):
-        if not (
-            step in content
-            if isinstance(content, dict)
-            else isinstance(content, list) and isinstance(step, int) and step < len(content)
-        ):
+        is_key = isinstance(content, dict) and step in content
+        is_index = isinstance(content, list) and isinstance(step, int) and step < len(content)
+        if not (is_key or is_index):
             return location[:depth]
         content = content[step]
     return location
@@ -105,9 +106,10 @@ def _contradictions(settings: Settings) -> list[str]:
         faults.append("a [model] needs [probes] to find its layers, or [layers] to pin them.")
     if not settings.model and (levels or not (own or settings.features.levels)):
         faults.append("there is no [model]. Name one, or give the recordings `features` of your own.")
-    if taken := [name for name in levels if name in RESERVED_LEVELS] + [
-        n for n in own if levels and n in (*levels, *RESERVED_LEVELS)
-    ]:
+    taken = [name for name in levels if name in RESERVED_LEVELS]
+    if levels:
+        taken += [name for name in own if name in (*levels, *RESERVED_LEVELS)]
+    if taken:
         faults.append(f"the name {taken[0]!r} is taken by another level. The lexicon is always layer 0.")
     if settings.layers and (unpinned := [name for name in settings.probes if name not in settings.layers]):
         faults.append(f"[layers] must pin every level of [probes], and lacks {listing(unpinned)}.")
@@ -126,9 +128,9 @@ def _contradictions(settings: Settings) -> list[str]:
     if settings.encoding.surrogates == 1:
         faults.append("encoding.surrogates must be 2 or more.")
     for number, recording in enumerate(settings.recordings, 1):
-        if bool(recording.dataset) == bool(recording.words or recording.data) or bool(recording.words) != bool(
-            recording.data
-        ):
+        own_files = recording.words and recording.data and not recording.dataset
+        public_set = recording.dataset and not (recording.words or recording.data)
+        if not (own_files or public_set):
             faults.append(f"recordings[{number}] needs `words` and `data`, or else `dataset`.")
         if set(recording.features) != set(own):
             faults.append(f"recordings[{number}] must give the same `features` as the others: {listing(own)}.")
