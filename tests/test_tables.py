@@ -78,6 +78,13 @@ def test_a_header_of_numbers_never_becomes_a_volume(matrix, names):
     assert [len(matrix(whole, rows=rows)) for rows in (20, 21)] == [20, 21]
 
 
+def test_the_count_of_rows_tells_a_header_of_text_and_a_number_from_a_spoilt_row(matrix):
+    content = "pitch,0\n1.5,2\n-3,4\n5,6.25\n"
+    np.testing.assert_equal(matrix(content, rows=3).to_numpy(), SERIES)
+    with pytest.raises(us.UnshallowError, match="line 1: text beside numbers"):
+        matrix(content, rows=4)
+
+
 def test_a_first_row_of_missing_values_is_a_row(matrix):
     found = matrix("trans_x\ttrans_x_derivative1\tfd\n0.1\tn/a\tn/a\n0.2\t0.1\t0.3\n0.4\t0.2\t0.1\n")
     assert found.isna().sum().tolist() == [0, 1, 1]

@@ -170,7 +170,8 @@ def _find_start(cells: Cells, header: bool | None, rows: int | None) -> tuple[in
     if len(headers) and header is not False:
         # Text under a full header is a spoilt row, which `numbers` will name.
         line = next((line for line in headers if filled[line] >= width), headers[-1])
-        _check_header(cells, line, above.loc[line], header)
+        if header is None and rows != len(table.loc[line + 1 :]):  # otherwise the setting or the count settles it
+            _check_header(cells, line, above.loc[line])
         return line, True
     if not is_row.any():
         raise UnshallowError(f"{cells.path} holds no row of numbers in its first {_SAMPLED_ROWS} lines.")
@@ -178,9 +179,9 @@ def _find_start(cells: Cells, header: bool | None, rows: int | None) -> tuple[in
     return line, _names_columns(cells, line, numeric, rows) if header is None else header
 
 
-def _check_header(cells: Cells, line: int, names: pd.Series, header: bool | None) -> None:
+def _check_header(cells: Cells, line: int, names: pd.Series) -> None:
     codes = names[_is_number(names.to_numpy())]
-    if header is None and len(codes) and not (len(codes) > 1 and _could_be_names(codes)):
+    if len(codes) and not (len(codes) > 1 and _could_be_names(codes)):
         raise UnshallowError(
             f"{cells.path}, line {line}: text beside numbers ({listing(names)}). Mend the row, or if it is the "
             "header, set `header` to true."
