@@ -12,7 +12,7 @@ FULL = "full"  # the raw state at the deepest level's layer
 
 class Role(StrEnum):
     COMPETITOR = "competitor"  # a level: encoded alone, and tested against the other competitors
-    REFERENCE = "reference"  # encoded alone; it holds the competitors, so it is no rival of theirs
+    REFERENCE = "reference"  # encoded alone; it holds the competitors, so it is not tested against them
     COVARIATE = "covariate"  # held constant in every model
 
 

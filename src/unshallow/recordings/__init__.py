@@ -1,1 +1,1 @@
-"""Word timings, signals, epochs and electrodes."""
+"""Recordings of every kind: their channels, their events and their responses."""

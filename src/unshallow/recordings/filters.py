@@ -25,9 +25,7 @@ def prepare(
     length = step * fft.next_fast_len(-(-(count + 2 * lead) // step), real=True)
     frequencies = fft.rfftfreq(length, 1 / rate)
     kept = frequencies[: length // step // 2 + 1]
-    low_pass = (
-        np.sin(np.pi / 2 * np.clip((1 - kept / (epoch_rate / 2)) / 0.15, 0, 1)) ** 2 if epoch_rate < rate else 1.0
-    )
+    low_pass = _low_pass_gain(kept, epoch_rate / 2) if epoch_rate < rate else 1.0
     gain = _band_gain(frequencies, rate, band, notches) if band else None
     prepared = np.empty((len(samples), -(-count // step)), np.float32)
     for row, values in zip(prepared, samples, strict=True):
@@ -38,6 +36,11 @@ def prepare(
         smooth = fft.irfft(fft.rfft(padded)[: len(kept)] * np.float32(low_pass / step), length // step)
         row[:] = smooth[lead // step :][: len(row)]
     return prepared
+
+
+def _low_pass_gain(frequencies: np.ndarray, cutoff: float) -> np.ndarray:
+    """A raised cosine that falls from 1 to 0 over the last 15% below `cutoff`."""
+    return np.sin(np.pi / 2 * np.clip((1 - frequencies / cutoff) / 0.15, 0, 1)) ** 2
 
 
 def _band_gain(frequencies: np.ndarray, rate: float, band: tuple[float, float], notches: list[float]) -> np.ndarray:

@@ -31,9 +31,5 @@ def from_epochs(
     used = channels.channel[channels.left_out == ""].tolist()
     values = np.full((words, len(used), len(epochs.times)), np.nan)
     values[rows] = epochs.get_data(used, verbose="error")
-    return (
-        values,
-        channels,
-        epochs.times.copy(),
-        np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object),
-    )
+    word_faults = np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object)
+    return values, channels, epochs.times.copy(), word_faults

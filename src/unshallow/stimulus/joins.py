@@ -39,9 +39,8 @@ def join_to_words(table: pd.DataFrame, words: Words, account: Account, values: C
     if rows is None and words.options.keys is None:
         keys = _shared_labels(table, words, [word, *values])
         rows = _by_shared_labels(table, words, keys)
-        account.leave_out_columns(
-            keys * (rows is not None), "labels that the word table has too; `keys` can name others"
-        )
+        if rows is not None:
+            account.leave_out_columns(keys, "labels that the word table has too; `keys` can name others")
     if rows is None:
         rows = _by_position(table, words, word, account)
         if not word:

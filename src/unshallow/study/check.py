@@ -30,11 +30,9 @@ def check(path: Path) -> list[str]:
     require_feasible(study, problems)
     lines = list(understood(study))
     lines += [f"To fetch: {name} (the run does this; its cost is not counted below)" for name in files.unfetched]
-    stored = stored_sizes(settings.store_folder)
-    lines.append(
-        "Stored: "
-        + (", ".join(f"{kind} ({count}, {decimal(size)})" for kind, (count, size) in stored.items()) or "nothing yet")
-    )
+    sizes = stored_sizes(settings.store_folder)
+    stored = ", ".join(f"{kind} ({count}, {decimal(size)})" for kind, (count, size) in sizes.items())
+    lines.append(f"Stored: {stored or 'nothing yet'}")
     needs = estimate(study)
     times = ", ".join(f"{stage} {_span(seconds)}" for stage, seconds in needs.seconds.items())
     lines.append(f"Time, roughly, from nothing on this machine's CPU ({settings.protocol} protocol): {times}")
@@ -46,5 +44,8 @@ def check(path: Path) -> list[str]:
 
 
 def _span(seconds: float) -> str:
-    unit, name = next((u, n) for u, n in ((86400, "days"), (3600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * u)
-    return f"{max(1, seconds / max(unit, 1)):,.0f} {name}"
+    """In the largest unit of which there are at least two."""
+    for length, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(1, seconds):,.0f} s"

@@ -60,15 +60,16 @@ def discover(settings: Settings, folder: Path, problems: Problems, fetching: boo
             name = model_name(settings, folder)
             files.model = weight_files(name) if Path(name).is_dir() else [config_file(name, settings.model.revision)]
         with problems.noting():
-            path = settings.corpus.path
-            files.corpus = (
-                [file for match in bids.matches(path) for file in corpus_files(match)] if path else public("rev16")
-            )
+            if settings.corpus.path:
+                files.corpus = [file for match in bids.matches(settings.corpus.path) for file in corpus_files(match)]
+            else:
+                files.corpus = public("rev16")
     for recording in settings.recordings if recordings else []:
         with problems.noting():
-            if recording.dataset and not (root := podcast_root(settings, recording, fetching)):
+            root = podcast_root(settings, recording, fetching) if recording.dataset else None
+            if recording.dataset and not root:
                 files.unfetched.append("podcast")
-            elif recording.dataset and root:
+            elif root:
                 data = root / (bids.PODCAST_RAW if recording.band else bids.PODCAST_HIGH_GAMMA)
                 if _needs_podcast_audio(settings, recording):
                     recording = recording.model_copy(update={"audio": root / PODCAST_AUDIO})
@@ -104,9 +105,9 @@ def podcast_root(
     for root in filter(None, [settings.data_folder, cache_folder()]):
         if all((root / "ds005574" / file).is_file() for file in wanted):
             return root / "ds005574"
-    return (
-        fetch("podcast", participants=recording.participants, recordings=recordings, audio=audio) if fetching else None
-    )
+    if not fetching:
+        return None
+    return fetch("podcast", participants=recording.participants, recordings=recordings, audio=audio)
 
 
 def named_measures(settings: Settings) -> set[str]:

@@ -44,11 +44,8 @@ def _require_enough_surrogates(study: Study) -> None:
 
 def _require_probe_folds(study: Study) -> None:
     for level, (name, probe_set) in study.probe_sets.items():
-        groups = (
-            probe_set.sample(study.settings.probing.sample_of(level), study.settings.seed)
-            .table.groupby("task")
-            .group.nunique()
-        )
+        sample = probe_set.sample(study.settings.probing.sample_of(level), study.settings.seed)
+        groups = sample.table.groupby("task").group.nunique()
         if groups.min() < FOLDS:
             raise UnshallowError(
                 f"{name}, task {groups.idxmin()!r}: a probe needs at least {FOLDS} pairs or groups, "
@@ -62,12 +59,9 @@ def _require_designs(study: Study, person: Participant) -> None:
     for part in parts:
         recordings = [run.recording for run in part.runs]
         planned = planned_presentations(study, recordings)
+        presentations = [replace(own, events=run.events) for own, run in zip(planned, part.runs, strict=True)]
         try:
-            design_of(
-                study,
-                [replace(own, events=run.events) for own, run in zip(planned, part.runs, strict=True)],
-                recordings[0],
-            )
+            design_of(study, presentations, recordings[0])
         except UnshallowError as error:
             if len(parts) == 1:
                 raise

@@ -142,9 +142,8 @@ def _groups_by_gaps(
         places = pd.Index(names).get_indexer(run.header.used)
         for row, events in [*run.missing().items(), *wild.items()]:
             if places[row] >= 0:
-                gaps[places[row]] = np.union1d(
-                    gaps.get(places[row], events[:0]), start + np.searchsorted(run.events, events)
-                )
+                among_all_runs = start + np.searchsorted(run.events, events)
+                gaps[places[row]] = np.union1d(gaps.get(places[row], events[:0]), among_all_runs)
     groups = []
     for group in event_groups(gaps, len(names), starts[-1]):
         kept = np.split(~np.isin(np.arange(starts[-1]), group.lacking), starts[1:-1])
@@ -201,9 +200,8 @@ def _channels_of_runs(name: str, recordings: Sequence[Recording], faults: Sequen
 
 def _on_one_grid(channels: pd.DataFrame) -> bool:
     """Voxels are named by their indices, which mean the same place only on one grid."""
-    places = channels[(channels["type"] == "voxel") & channels.channel.duplicated(keep=False)].groupby("channel")[
-        ["x", "y", "z"]
-    ]
+    repeated = channels[(channels["type"] == "voxel") & channels.channel.duplicated(keep=False)]
+    places = repeated.groupby("channel")[["x", "y", "z"]]
     return not ((places.max() - places.min()) > 0.1).any(axis=None)
 
 

@@ -99,11 +99,9 @@ def _runs(runs: Sequence[Recording], simulated: bool, folder: Path) -> Iterator[
 def _common_folder(study: Study) -> Path:
     """The folder that holds every file of the recordings, from which paths are shown."""
     paths: Sequence[Path] = [path for run in study.recordings for path in (run.files.data, run.files.words)]
-    return (
-        Path(os.path.commonpath([path.parent for path in paths]))
-        if len({path.drive for path in paths}) == 1
-        else Path()
-    )
+    if len({path.drive for path in paths}) != 1:
+        return Path()
+    return Path(os.path.commonpath([path.parent for path in paths]))
 
 
 def _shown(path: Path, folder: Path) -> str:

@@ -25,8 +25,12 @@ def seconds(column: pd.Series, unit: str | float | None, account: Account) -> np
             return parsed.to_numpy()
     if re.search(r"(\b|_)(ms|msec|milliseconds)\b", str(column.name).lower()):
         unit = "ms"
-    length = SECONDS[unit or "s"] if unit is None or isinstance(unit, str) else unit
-    return numbers(column, account.file, account.place) / (1 / length)
+    return numbers(column, account.file, account.place) / (1 / _length_of(unit))
+
+
+def _length_of(unit: str | float | None) -> float:
+    """The seconds in one unit."""
+    return SECONDS[unit or "s"] if unit is None or isinstance(unit, str) else unit
 
 
 def check_times(words: pd.DataFrame, source: pd.DataFrame, options: WordOptions, account: Account) -> None:
@@ -61,7 +65,7 @@ def _check_pace(timed: pd.DataFrame, unit: str | float | None, account: Account)
     too_slow = duration > _SLOWEST or (step > _SLOWEST and not duration >= _FASTEST)
     if not (step < _FASTEST or (too_slow and unit is None)):
         return
-    as_written = pace / (SECONDS[unit or "s"] if unit is None or isinstance(unit, str) else unit)
+    as_written = pace / _length_of(unit)
     fitting = [name for name in _UNIT_NAMES if _USUAL[0] <= as_written * SECONDS[name] < _USUAL[1]]
     guess = f'They look like {_UNIT_NAMES[fitting[0]]}, for which `time_unit` is "{fitting[0]}". ' if fitting else ""
     raise UnshallowError(

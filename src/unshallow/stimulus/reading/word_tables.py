@@ -55,9 +55,8 @@ def _separated_by_spaces(path: Path, options: WordOptions, account: Account) -> 
     """Tried last, and with a stricter eye, because a title is words separated by spaces too."""
 
     def is_header(names: list[str]) -> bool:
-        return (
-            len(names) > 1 and options.might_have("word", names) and options.might_have("onset", names) >= options.timed
-        )
+        has_times = not options.timed or options.might_have("onset", names)
+        return len(names) > 1 and options.might_have("word", names) and has_times
 
     return find_table(path, is_header, account, spaces=True)
 
