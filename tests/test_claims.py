@@ -45,9 +45,38 @@ def test_a_rare_level_is_timed_by_its_own_channels():
     np.testing.assert_allclose(peaks.estimate, [0.125, 0.625, np.nan], atol=0.02)
     assert peaks.channels.tolist() == [30, 3, 0]
 
-    one = us.Results(us.encode(features, responses[:, 32:36], **TIMING)).tables
-    assert one["latencies"].low.isna().all()
-    assert "too few channels for an interval" in said(one)
+    # The first person has three channels of the late level, and the second has none.
+    two = us.encode(features, responses[:, 30:36], **TIMING).assign_coords(participant=("channel", list("111222")))
+    tables = us.Results(two).tables
+    assert tables["latencies"].low.isna().all()
+    assert "too little data for an interval" in said(tables)
+
+
+def test_one_persons_intervals_cover_the_truth_however_correlated_the_channels():
+    rng = np.random.default_rng(0)
+    curve, covered = 0.3 * np.exp(-0.5 * ((LAGS - 0.4) / 0.1) ** 2), []
+    for seed in range(60):
+        fold_r = curve + rng.normal(0, 0.05, (1, 1, 5, 16)) + rng.normal(0, 0.01, (1, 20, 5, 16))
+        axes = ("level", "channel", "fold")
+        variables = {"fold_r": ((*axes, "lag"), fold_r), "chosen": (axes, np.ones((1, 20, 5), bool))}
+        result = xr.Dataset(variables, {"level": ["a"], "lag": LAGS})
+        times = us.latencies(result, seed=seed)
+        covered.append((times.low <= 0.4) & (times.high >= 0.4) & (times.high - times.low < 0.3))
+    assert np.mean(covered) >= 0.9
+
+    result["chosen"][..., 0] = False
+    times = us.latencies(result)
+    assert times.estimate.notna().all()
+    assert times.low.isna().all()
+
+
+def test_copies_of_one_persons_channel_are_no_evidence_of_a_mean_gain():
+    rng = np.random.default_rng(0)
+    features = {level: rng.normal(size=(300, 4)) for level in "ab"}
+    responses = rng.normal(size=(300, 1)) + 0.1 * rng.normal(size=(300, 30))
+    levels = us.Results(us.encode(features, responses, surrogates=19)).tables["levels"]
+    assert levels.gain.notna().all()
+    assert levels.filter(regex="_low|_high").isna().all(axis=None)
 
 
 def test_intervals_from_three_people_cover_the_mean():
@@ -57,16 +86,17 @@ def test_intervals_from_three_people_cover_the_mean():
 
 
 @pytest.mark.parametrize(
-    ("shallow", "full", "share", "has_interval"),
+    ("people", "shallow", "full", "share", "has_interval"),
     [
-        ([0.04, 0.06, 0.05], [0.1, 0.1, 0.1], 0.5, True),
-        ([0.05], [0.1], 0.5, False),
-        ([0.1, 0.12], [0.06, 0.07], np.nan, False),
-        ([-0.02, -0.01], [0.0001, 0.0002], np.nan, False),
-        ([], [], np.nan, False),
+        ("pqr", [0.04, 0.06, 0.05], [0.1, 0.1, 0.1], 0.5, True),
+        ("ppp", [0.04, 0.06, 0.05], [0.1, 0.1, 0.1], 0.5, False),
+        ("p", [0.05], [0.1], 0.5, False),
+        ("pq", [0.1, 0.12], [0.06, 0.07], np.nan, False),
+        ("pq", [-0.02, -0.01], [0.0001, 0.0002], np.nan, False),
+        ("", [], [], np.nan, False),
     ],
 )
-def test_a_share_is_given_only_where_it_means_something(shallow, full, share, has_interval):
+def test_a_share_is_given_only_where_it_means_something(people, shallow, full, share, has_interval):
     count = len(full) + 1
     result = xr.Dataset(
         {
@@ -74,7 +104,7 @@ def test_a_share_is_given_only_where_it_means_something(shallow, full, share, ha
             "full_r2": ("channel", [*full, 9.0]),
             "responsive": (("level", "channel"), [np.arange(count) < len(full)] * 3),
         },
-        {"level": ["a", "b", "full"], "participant": ("channel", ["p"] * count)},
+        {"level": ["a", "b", "full"], "participant": ("channel", [*people, "p"])},
     )
     row = shallow_share(result, 0).iloc[0]
     assert row.estimate == pytest.approx(share, nan_ok=True)

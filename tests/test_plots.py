@@ -10,6 +10,7 @@ import unshallow as us
 from benchmarks.invented_results import channels_of, electrodes, facts_of, results_of
 from unshallow.analysis.verdicts import verdict_of
 from unshallow.plotting.catalogue import PLOTS, draw_plot, house_style
+from unshallow.plotting.style import palette
 from unshallow.report import opening
 
 
@@ -49,6 +50,40 @@ def test_plots_draw_the_results_own_numbers_into_the_given_axes():
     syntax = results.dataset.sel(level="syntax", lag=0.25)
     r = np.sort(syntax.r.values[syntax["unique"].values])
     np.testing.assert_allclose(np.sort(areas) / areas.max(), r / r.max())
+
+
+def test_latencies_are_drawn_with_their_intervals_for_the_levels_that_were_found():
+    results = results_for("electrodes")
+    ax = results.plot_latencies(ax=new_axes())
+    levels = [label.get_text() for label in ax.get_yticklabels()]
+    assert levels == ["lexicon", "syntax", "meaning", "full"]
+    peaks = results.tables["latencies"].query("measure == 'peak' and minus == ''").set_index("level").loc[levels]
+    np.testing.assert_allclose([line.get_xdata() for line in ax.lines[::2]], peaks[["low", "high"]])
+    np.testing.assert_allclose([line.get_xdata()[0] for line in ax.lines[1::2]], peaks.estimate)
+    with pytest.raises(us.UnshallowError, match="three lags or more"):
+        results_for("voxels").plot_latencies()
+
+
+def test_gains_are_drawn_for_each_tested_level_and_coloured_where_unique():
+    results = results_for("electrodes")
+    ax = results.plot_gains(ax=new_axes())
+    levels = [label.get_text() for label in ax.get_yticklabels()]
+    assert levels == ["lexicon", "syntax", "meaning", "reasoning"]
+    syntax = results.tables["channels"].query("level == 'syntax'")
+    grey, coloured = (line for line in ax.lines if (np.round(line.get_ydata()) == 1).all())
+    np.testing.assert_allclose(grey.get_xdata(), syntax.unique_gain[~syntax["unique"]])
+    np.testing.assert_allclose(coloured.get_xdata(), syntax.unique_gain[syntax["unique"]])
+    assert coloured.get_color() == palette(results.tables)["syntax"]
+    untested = results.tables | {"levels": results.tables["levels"].assign(unique_tested=False)}
+    with pytest.raises(us.UnshallowError, match="no unique gains"):
+        us.Results(results.dataset, tables=untested).plot_gains()
+
+
+def test_captions_say_what_the_intervals_rest_on():
+    assert "over participants" in drawn(results_for("electrodes"), "held_out_curves").caption
+    one_person = results_of(electrodes(1, 20), LAGS).dataset.drop_vars("unique_fold_curve")
+    assert "over the story's folds" in drawn(us.Results(one_person), "held_out_curves").caption
+    assert "intervals" not in drawn(us.Results(one_person), "unique_gain").caption
 
 
 @pytest.mark.parametrize(

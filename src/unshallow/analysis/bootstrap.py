@@ -1,4 +1,7 @@
-"""A bootstrap over participants, and then over the channels of each."""
+"""A bootstrap over participants and then their channels, or for one person over the story's folds.
+
+A person's channels are correlated, so they never count as independent units. Only people and folds do.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +11,7 @@ from scipy import stats
 
 RESAMPLES = 1000
 _PIECE = 4096  # channels resampled at a time, to bound memory
+_FOLD_OVERLAP = 2  # folds share pairs of blocks, or training data, so they vary about half as much as they should
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,22 @@ def resampled_means(values: np.ndarray, weights: np.ndarray, participants: np.nd
     return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
 
 
-def independent_units(participants: np.ndarray) -> int:
-    """What an estimate from these channels rests on: their people, or one person's channels."""
-    people = len(set(participants))
-    return people if people > 1 else len(participants)
+def means_over_resampled_folds(values: np.ndarray, weights: np.ndarray, seed: int) -> np.ndarray:
+    """The sum of `values` (fold, ...) over that of `weights`: first as observed, then for each resample of the folds.
+
+    Where some fold has no weight, the others say too little of the spread, and the resamples are NaN.
+    """
+    folds = np.arange(len(values))
+    means = resampled_means(values, weights, folds, seed)
+    observed, resampled = means[0], means[1:]
+    spread_out = observed + _FOLD_OVERLAP * (resampled - observed)
+    return np.concatenate([observed[None], np.where(weights.all(0), spread_out, np.nan)])
 
 
 def interval(draws: np.ndarray, units: int, bounds: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
     """From the observed value (first) and its resamples. One unit, or resamples that all agree, give no interval.
 
-    Resamples of a few `units` vary too little, so their percentiles are widened as a t interval is.
+    Resamples of a few `units` (people or folds) vary too little, so their percentiles are widened as a t interval is.
     """
     estimate, known = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
     if units < 2 or len(known) <= RESAMPLES / 2:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from unshallow.analysis.bootstrap import independent_units, interval, resampled_means
+from unshallow.analysis.bootstrap import interval, means_over_resampled_folds, resampled_means
 from unshallow.errors import UnshallowError
 
 TOP_SHARE = 0.1
@@ -24,17 +24,14 @@ class HeldOutCurves:
     lags: np.ndarray
     participants: list[np.ndarray]  # for each level, those of its channels
     own: np.ndarray  # (level,): whether the curve is the level's unique share of variance, and not r
-
-    def units(self, level: str) -> int:
-        return independent_units(self.participants[self.levels.index(level)])
+    units: dict[str, int]  # for each level, how many people its resamples rest on; for one person, how many folds
 
     def table(self) -> pd.DataFrame:
         rows = []
         for place, level in enumerate(self.levels):
             described = {"level": level, "curve": "unique_gain" if self.own[place] else "r"}
-            units = self.units(level)
             for lag, draws in zip(self.lags, self.draws[:, place].T, strict=True):
-                rows.append(described | {"lag": lag} | asdict(interval(draws, units, (-1, 1))))
+                rows.append(described | {"lag": lag} | asdict(interval(draws, self.units[level], (-1, 1))))
         return pd.DataFrame(rows)
 
 
@@ -49,12 +46,19 @@ def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> 
     else:
         evidence = result.evidence.fillna(-np.inf).transpose(*_AXES).values
         chosen = (-evidence).argsort(0).argsort(0) < max(1, round(TOP_SHARE * len(evidence)))
-    sums = np.einsum("clf,clft->clt", chosen, curves.fillna(0).transpose(*_AXES, "lag").values)
-    draws = resampled_means(sums, chosen.sum(-1)[..., None], participants, seed)
     # A channel that only one fold chooses, perhaps by chance, is no further support.
     counted = chosen.sum(-1) >= np.minimum(2, chosen.sum(-1).max(0)).clip(1)
     behind = [participants[channels] for channels in counted.T]
-    return HeldOutCurves(draws, result.level.values.tolist(), result.lag.values, behind, own)
+    levels, values = result.level.values.tolist(), curves.fillna(0).transpose(*_AXES, "lag").values
+    if len(set(participants)) == 1:
+        by_fold = np.einsum("clf,clft->flt", chosen, values)
+        draws = means_over_resampled_folds(by_fold, chosen.sum(0).T[..., None], seed)
+        units = dict.fromkeys(levels, result.sizes["fold"])
+    else:
+        by_channel = np.einsum("clf,clft->clt", chosen, values)
+        draws = resampled_means(by_channel, chosen.sum(-1)[..., None], participants, seed)
+        units = {level: len(set(people)) for level, people in zip(levels, behind, strict=True)}
+    return HeldOutCurves(draws, levels, result.lag.values, behind, own, units)
 
 
 def peak_latency(curves: np.ndarray, lags: np.ndarray) -> np.ndarray:
@@ -93,14 +97,15 @@ def latencies(
     participants : array of shape (channel,), optional
         Whose each channel is. By default the result's own labels, or else one person.
     seed : int
-        For the bootstrap over participants, and then over the channels of each.
+        For the bootstrap.
 
     Returns
     -------
     pandas.DataFrame
         A row for each `measure` (peak or half_area) and `level`, and for each difference `level` less `minus`, which
-        is taken within each resample. `estimate`, `low` and `high` are in seconds; the 95% interval is NaN for a
-        single channel. `channels` and `people` count what a level's row rests on.
+        is taken within each resample. `estimate`, `low` and `high` are in seconds. `channels` and `people` count
+        what a level's row rests on. The 95% interval is over people, and NaN for a level that only one of them has.
+        For a result of one person it is over the story's folds, and NaN unless each fold has a chosen channel.
 
     Examples
     --------
@@ -121,11 +126,11 @@ def latency_table(curves: HeldOutCurves) -> pd.DataFrame:
     for measure, function in (("peak", peak_latency), ("half_area", half_area_latency)):
         times = dict(zip(curves.levels, function(curves.draws, curves.lags).T, strict=True))
         for level, people in zip(curves.levels, curves.participants, strict=True):
-            found = asdict(interval(times[level], curves.units(level), (first, last)))
+            found = asdict(interval(times[level], curves.units[level], (first, last)))
             support = {"channels": len(people), "people": len(set(people))}
             rows.append({"measure": measure, "level": level, "minus": ""} | found | support)
         for lower, upper in combinations(curves.levels, 2):
-            units = min(curves.units(lower), curves.units(upper))
+            units = min(curves.units[lower], curves.units[upper])
             found = asdict(interval(times[upper] - times[lower], units, (first - last, last - first)))
             rows.append({"measure": measure, "level": upper, "minus": lower} | found)
     return pd.DataFrame(rows).astype({"channels": "Int64", "people": "Int64"})

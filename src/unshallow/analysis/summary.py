@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from unshallow.analysis.bootstrap import Interval, independent_units, interval, resampled_means, resampled_sums
+from unshallow.analysis.bootstrap import Interval, interval, resampled_means, resampled_sums
 from unshallow.analysis.channels import channel_table, dominant_levels
 from unshallow.analysis.controls import against_control
 from unshallow.analysis.latency import held_out_curves, latency_table
@@ -25,7 +25,7 @@ def individuals(result: xr.Dataset) -> xr.Dataset:
 
 
 def level_summary(result: xr.Dataset, seed: int, pooled: bool = True) -> pd.DataFrame:
-    """For each level: how many channels and people show it, and its mean unique gain with an interval.
+    """For each level: how many channels and people show it, and its mean unique gain with an interval over people.
 
     Channels that measure different things are not `pooled`: they are counted, and have no means.
     """
@@ -43,7 +43,7 @@ def level_summary(result: xr.Dataset, seed: int, pooled: bool = True) -> pd.Data
         means["gain"] = result.unique_gain, (-1, 1)
     for name, (values, bounds) in means.items():
         draws = resampled_means(values.values.T.astype(float), np.ones(1), people, seed)
-        intervals = [astuple(interval(own, independent_units(people), bounds)) for own in draws.T]
+        intervals = [astuple(interval(own, len(set(people)), bounds)) for own in draws.T]
         table[[name, f"{name}_low", f"{name}_high"]] = intervals if pooled else np.nan
     return table
 
@@ -79,7 +79,7 @@ def shallow_share(result: xr.Dataset, seed: int) -> pd.DataFrame:
         shallow, full = sums[0] / len(people)
         if full >= _CLEAR_FIT and np.quantile(sums[:, 1], 0.025) > 0 and 0 <= shallow <= full:
             ratios = sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-            share = interval(ratios, independent_units(people), (0, np.inf))
+            share = interval(ratios, len(set(people)), (0, np.inf))
     described = {"levels": " and ".join(result.level.values[:2]), "channels": len(people)}
     return pd.DataFrame([described | asdict(share) | {"shallow_r2": shallow, "full_r2": full}])
 

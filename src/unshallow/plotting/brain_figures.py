@@ -17,7 +17,11 @@ from unshallow.plotting.style import GREY, LAG_AXIS, Colours, Drawing, Key, add_
 
 _MOST_DOTS = 300  # in one row of a figure
 _PALE = 0.3
-_RESAMPLED = "95% intervals from a bootstrap over participants and then channels"
+
+
+def _intervals(tables: Tables) -> str:
+    units = "the story's folds" if tables["levels"].people.iloc[0] == 1 else "participants and then channels"
+    return f"95% intervals from a bootstrap over {units}"
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -128,7 +132,7 @@ def _curves_caption(tables: Tables) -> str:
     table = _mean_curves(tables)
     value = "r" if (table.curve == "r").all() else "unique gain"
     caption = f"Each fold's {value}, averaged over the channels that the other folds choose"
-    caption += f", with {_RESAMPLED}." if table.low.notna().any() else "."
+    caption += f", with {_intervals(tables)}." if table.low.notna().any() else "."
     if _has_wide_bands(table):
         caption += " Some intervals run off the axis."
     levels = tables["levels"].level
@@ -241,7 +245,7 @@ def unique_gain(tables: Tables, colours: Colours) -> Drawing | None:
         axes[1].axvline(0, color=GREY, lw=0.6)
         axes[1].set_xlabel("Mean over all channels")
         caption += " The mean includes the channels without the effect"
-        caption += f", and has {_RESAMPLED}." if means.low.notna().any() else "."
+        caption += f", and has {_intervals(tables)}." if means.low.notna().any() else "."
     return Drawing(figure, caption)
 
 

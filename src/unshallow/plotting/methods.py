@@ -118,6 +118,8 @@ class ResultPlots:
     def plot_latencies(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the time of each level's peak in seconds, with its 95% interval, for the levels that were found.
 
+        The interval is over people, or for a result of one person over the story's folds.
+
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional

@@ -167,7 +167,7 @@ def time_courses(tables: Tables, colours: Colours) -> Drawing | None:
         lags = own.lag[own.q < 0.05]
         height = table.high.max() * (1.05 + 0.04 * number)
         axes.plot(lags, np.full(len(lags), height), "x", color=colours[str(level)], ms=2.5, mew=0.6)
-    caption = "Mean r of the responsive channels among the top tenth by z, with 95% bootstrap bands."
+    caption = "Mean r of the responsive channels among the top tenth by z, with 95% bands over channels."
     if (table.q < 0.05).any():
         key.append(symbol("r above 0", "x", size=4))
         caption += " Crosses mark r above 0 (one-tailed t test, FDR q < 0.05)."

@@ -48,7 +48,13 @@ def methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
         yield "The real z scores were compared with each control's by a jackknife t test over tenths of the story."
     if "latencies" in tables:
         yield "Latencies are from each fold's curve, on channels that were chosen from the other folds."
-    yield "Intervals are from 1,000 resamples of participants and then channels, widened as t intervals."
+    if levels.people > 1:
+        yield "Intervals are from 1,000 resamples of participants and then channels, widened as t intervals."
+    elif "held_out_curves" in tables:
+        yield (
+            "Intervals of curves and latencies are from 1,000 resamples of the 5 folds, with their spread doubled "
+            "because the folds overlap, and widened as t intervals."
+        )
     yield facts.encoding.anatomy
 
 

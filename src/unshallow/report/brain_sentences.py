@@ -22,7 +22,10 @@ def notices(facts: Facts, tables: Tables) -> Iterator[str]:
             "for deep levels."
         )
     if "levels" in tables and tables["levels"].people.iloc[0] == 1:
-        yield "There is one participant. The intervals cover that person's channels, and say nothing of other people."
+        yield (
+            "There is one participant, so nothing here speaks for other people. The intervals of curves and latencies "
+            "are over the story's folds. Mean gains and shares have none, since a person's channels are correlated."
+        )
 
 
 def findings(facts: Facts, tables: Tables) -> Iterator[str]:
@@ -159,7 +162,7 @@ def _share_findings(shares: pd.DataFrame) -> Iterator[str]:
 def _milliseconds(row: pd.Series, sign: int = 1) -> str:
     estimate = f"{sign * 1000 * row.estimate:.0f} ms"
     if pd.isna(row.low):
-        return f"{estimate} (too few channels for an interval)"
+        return f"{estimate} (too little data for an interval)"
     low, high = sorted([sign * 1000 * row.low, sign * 1000 * row.high])
     return f"{estimate} ({low:.0f} to {high:.0f})"
 

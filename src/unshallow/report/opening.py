@@ -106,7 +106,7 @@ def summary_note(tables: Tables) -> str:
         if "measures" in tables:
             note = "Size is the median over the channels that were found, or the range where their measures differ."
         if "latencies" in tables:
-            note += " When is the peak after word onset, with its 95% interval."
+            note += " When is the peak after word onset, with its 95% interval where the data give one."
     if "controls" in tables:
         note += " A control's column counts its channels in the same way."
         if "real_lead_p" in tables["controls"]:
