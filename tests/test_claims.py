@@ -111,6 +111,15 @@ def test_a_share_is_given_only_where_it_means_something(people, shallow, full, s
     assert pd.notna(row.low) == has_interval
 
 
+def test_the_full_embedding_may_come_first_or_alone():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 300, 3))
+    full, responses = {"full": np.hstack([a, b])}, rng.normal(size=(300, 2)) + a[:, :1]
+    first = us.Results(us.encode(full | {"a": a, "b": b}, responses, surrogates=39))
+    assert first.tables["shallow_share"].levels.item() == "a and b"
+    assert us.Results(us.encode(full, responses, surrogates=39)).summary().Verdict.item() == "Predicts"
+
+
 def test_different_measures_are_counted_but_never_averaged():
     rng = np.random.default_rng(0)
     features = {level: rng.normal(size=(400, 4)) for level in "ab"}
@@ -167,6 +176,14 @@ def test_people_together_show_what_few_show_alone(group):
     assert ((found.start <= 0.5) & (found.stop >= 0.5)).all()
     assert result.unique.sel(level="a").sum() <= 3
     assert result.unique.sel(level="b")[5]
+
+
+def test_the_participants_mean_is_no_further_person(group):
+    result, person, sensor = group
+    result = result.assign_coords(participant=("channel", person), name=("channel", sensor))
+    with_mean, without = result.assign_coords(is_mean=("channel", person == 0)), result.isel(channel=person > 0)
+    pd.testing.assert_frame_equal(us.across_people(with_mean), us.across_people(without))
+    pd.testing.assert_frame_equal(us.latencies(with_mean), us.latencies(without))
 
 
 def test_electrodes_are_tested_by_region(group):

@@ -176,8 +176,6 @@ def _tables_of(dataset: xr.Dataset, controls: Mapping[str, xr.Dataset]) -> dict[
     usable = reasons == ""
     unlocated = every[usable].assign(x=np.nan, y=np.nan, z=np.nan, space="", type="")
     anatomy = with_anatomy(unlocated, pd.Series("", unlocated.index, object))
-    if "is_mean" not in dataset.coords:
-        dataset = dataset.assign_coords(is_mean=("channel", np.zeros(len(every), bool)))
     controls = {name: control.isel(channel=usable) for name, control in controls.items()}
     tables = brain_tables(dataset.isel(channel=usable), anatomy, controls, int(dataset.attrs.get("seed", 0)))
     return tables | {"dropped_channels": every[~usable].reset_index(drop=True)}

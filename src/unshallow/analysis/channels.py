@@ -67,12 +67,24 @@ def channel_table(result: xr.Dataset, anatomy: pd.DataFrame | None = None) -> pd
     return table.join(anatomy[ANATOMY].iloc[channel_of_row].reset_index(drop=True))
 
 
+def is_mean(result: xr.Dataset) -> np.ndarray:
+    """For each channel: whether it belongs to the participants' mean, which is no further person."""
+    return result.is_mean.values.astype(bool) if "is_mean" in result.coords else np.zeros(result.sizes["channel"], bool)
+
+
+def areas(channels: pd.DataFrame) -> pd.Series:
+    """Each channel's group of regions, or else its region, or else nothing."""
+    return channels.group.where(channels.group != "", channels.region)
+
+
 def dominant_levels(result: xr.Dataset) -> pd.DataFrame:
     """For each channel that some level but "full" predicts: the level with the highest z, or "tie".
 
     It is a tie unless that level's r beats every other's across the folds (paired t, p <= 0.05).
     """
     levels = result.drop_sel(level=FULL, errors="ignore")
+    if not levels.sizes["level"]:
+        return pd.DataFrame(columns=["participant", "channel", "highest_z", "dominant"])
     found = levels.isel(channel=levels.responsive.any("level").values)
     at_peak = found.fold_r.isel(lag=found.r.argmax("lag")).transpose("channel", "level", "fold").values
     best = found.z_score.values.argmax(0)

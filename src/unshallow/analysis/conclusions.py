@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from unshallow.analysis.channels import areas
 from unshallow.analysis.levels import own_activity_tested
 from unshallow.encoding.significance import ALPHA
 
@@ -74,8 +75,7 @@ def _channels_behind(channels: pd.DataFrame) -> dict[str, set[tuple[str, str]]]:
         behind[f"{level} predicts some channels"] = _labels(responsive)
         if "unique" in own:
             behind[f"{level} explains activity of its own"] = _labels(own[own["unique"]])
-        areas = responsive.group.where(responsive.group != "", responsive.region)
-        for area, there in responsive.groupby(areas):
+        for area, there in responsive.groupby(areas(responsive)):
             behind[f"{level} predicts channels in {area}"] = _labels(there)
     return behind
 

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from unshallow.analysis.bootstrap import interval, means_over_resampled_folds, resampled_means
+from unshallow.analysis.channels import is_mean
 from unshallow.errors import UnshallowError
 
 TOP_SHARE = 0.1
@@ -45,9 +46,11 @@ def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> 
             curves, own = result.unique_fold_curve.where(tested, curves), tested.values
     else:
         evidence = result.evidence.fillna(-np.inf).transpose(*_AXES).values
-        chosen = (-evidence).argsort(0).argsort(0) < max(1, round(TOP_SHARE * len(evidence)))
+        ranks = (-evidence).argsort(0).argsort(0)
+        chosen = ranks < max(1, round(TOP_SHARE * len(evidence)))
     # A channel that only one fold chooses, perhaps by chance, is no further support.
-    counted = chosen.sum(-1) >= np.minimum(2, chosen.sum(-1).max(0)).clip(1)
+    times_chosen = chosen.sum(-1)
+    counted = times_chosen >= times_chosen.max(0).clip(1, 2)
     behind = [participants[channels] for channels in counted.T]
     levels, values = result.level.values.tolist(), curves.fillna(0).transpose(*_AXES, "lag").values
     if len(set(participants)) == 1:
@@ -56,7 +59,7 @@ def held_out_curves(result: xr.Dataset, participants: np.ndarray, seed: int) -> 
         units = dict.fromkeys(levels, result.sizes["fold"])
     else:
         by_channel = np.einsum("clf,clft->clt", chosen, values)
-        draws = resampled_means(by_channel, chosen.sum(-1)[..., None], participants, seed)
+        draws = resampled_means(by_channel, times_chosen[..., None], participants, seed)
         units = {level: len(set(people)) for level, people in zip(levels, behind, strict=True)}
     return HeldOutCurves(draws, levels, result.lag.values, behind, own, units)
 
@@ -95,7 +98,8 @@ def latencies(
     result : xarray.Dataset
         What `encode` returned for epochs, or a study's `encoding.nc`.
     participants : array of shape (channel,), optional
-        Whose each channel is. By default the result's own labels, or else one person.
+        Whose each channel is. By default the result's own labels, or else one person. A study's
+        mean of its participants is left out.
     seed : int
         For the bootstrap.
 
@@ -117,7 +121,8 @@ def latencies(
             participants = result.participant.values
     if len(participants) != result.sizes["channel"] or result.sizes["lag"] < 3:
         raise UnshallowError("latencies need three lags or more, and one participant label for each channel.")
-    return latency_table(held_out_curves(result, np.asarray(participants), seed))
+    of_people = ~is_mean(result)
+    return latency_table(held_out_curves(result.isel(channel=of_people), np.asarray(participants)[of_people], seed))
 
 
 def latency_table(curves: HeldOutCurves) -> pd.DataFrame:

@@ -11,6 +11,8 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from unshallow.analysis.channels import is_mean
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -77,11 +79,11 @@ def paired_tables(first: xr.Dataset, second: xr.Dataset) -> tuple[pd.DataFrame, 
         after = _fold_scores(second, level, shared.place_second.to_numpy())
         table = shared[["participant", "channel"]].assign(level=level, first_r=before.mean(1), second_r=after.mean(1))
         table = table.assign(**asdict(over_folds(after - before)), p_fdr=np.nan)
-        for is_mean, family in shared.groupby("is_mean"):
+        for of_mean, family in shared.groupby("is_mean"):
             rows, people = family.index, family.participant.to_numpy()
             table.loc[rows, "p_fdr"] = stats.false_discovery_control(table.p[rows])
             summary = _across_people(before[rows], after[rows], people)
-            by_level.append({"level": level, "of": "mean" if is_mean else "people", **summary})
+            by_level.append({"level": level, "of": "mean" if of_mean else "people", **summary})
         by_channel.append(table)
     names = {"estimate": "difference"}
     return pd.DataFrame(by_level).rename(columns=names), pd.concat(by_channel, ignore_index=True).rename(columns=names)
@@ -96,7 +98,7 @@ def _across_people(before: np.ndarray, after: np.ndarray, people: np.ndarray) ->
 
 def _usable_channels(result: xr.Dataset) -> pd.DataFrame:
     channels = pd.DataFrame({"participant": result.participant.values, "channel": result["name"].values})
-    channels["is_mean"] = result.is_mean.values.astype(bool) if "is_mean" in result.coords else False
+    channels["is_mean"] = is_mean(result)
     channels["place"] = range(len(channels))
     return channels[result.r.notnull().all(["level", "lag"]).values]
 

@@ -13,6 +13,7 @@ import xarray as xr
 from scipy import sparse, spatial, stats
 from scipy.sparse.csgraph import connected_components
 
+from unshallow.analysis.channels import is_mean
 from unshallow.errors import UnshallowError
 
 FEWEST_PEOPLE = 3
@@ -39,7 +40,7 @@ def across_people(
     result : xarray.Dataset
         What `encode` returned under the calibrated protocol, with everyone's channels, or a study's `encoding.nc`.
     participants : array of shape (channel,), optional
-        Whose each channel is. A study's result has these already.
+        Whose each channel is. A study's result has these already, and its participants' mean is left out.
     places : array of shape (channel,), optional
         What people share: a sensor, parcel or voxel, or for electrodes a region. An empty label leaves the channel
         out. One person's channels at one place are averaged. By default, the channels' names.
@@ -70,7 +71,7 @@ def across_people(
         raise UnshallowError(f"participants, places and positions need a row for each of the {count:,} channels.")
 
     channels = pd.DataFrame({"person": np.asarray(participants), "place": np.asarray(places)})
-    channels = channels[(channels.place != "") & result.p.notnull().any("level").values]
+    channels = channels[(channels.place != "") & result.p.notnull().any("level").values & ~is_mean(result)]
     channels = channels[channels.groupby("place").person.transform("nunique") >= FEWEST_PEOPLE]
     if channels.empty:
         return pd.DataFrame(columns=COLUMNS)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from unshallow.analysis.bootstrap import Interval, interval, resampled_means, resampled_sums
-from unshallow.analysis.channels import channel_table, dominant_levels
+from unshallow.analysis.channels import areas, channel_table, dominant_levels, is_mean
 from unshallow.analysis.controls import against_control
 from unshallow.analysis.latency import held_out_curves, latency_table
 from unshallow.analysis.paper_tests import paper_tables
@@ -17,11 +17,6 @@ from unshallow.features.space import FULL
 from unshallow.recordings.header import INTRACRANIAL
 
 _CLEAR_FIT = 0.005  # the full embedding's mean held-out R², below which a share of it is mostly noise
-
-
-def individuals(result: xr.Dataset) -> xr.Dataset:
-    """Without the listeners' mean, which is no further person."""
-    return result.isel(channel=~result.is_mean.values) if "is_mean" in result.coords else result
 
 
 def level_summary(result: xr.Dataset, seed: int, pooled: bool = True) -> pd.DataFrame:
@@ -46,11 +41,6 @@ def level_summary(result: xr.Dataset, seed: int, pooled: bool = True) -> pd.Data
         intervals = [astuple(interval(own, len(set(people)), bounds)) for own in draws.T]
         table[[name, f"{name}_low", f"{name}_high"]] = intervals if pooled else np.nan
     return table
-
-
-def areas(channels: pd.DataFrame) -> pd.Series:
-    """Each channel's group of regions, or else its region, or else nothing."""
-    return channels.group.where(channels.group != "", channels.region)
 
 
 def regions_by_level(channels: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +70,8 @@ def shallow_share(result: xr.Dataset, seed: int) -> pd.DataFrame:
         if full >= _CLEAR_FIT and np.quantile(sums[:, 1], 0.025) > 0 and 0 <= shallow <= full:
             ratios = sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
             share = interval(ratios, len(set(people)), (0, np.inf))
-    described = {"levels": " and ".join(result.level.values[:2]), "channels": len(people)}
+    shallowest = [level for level in result.level.values if level != FULL][:2]
+    described = {"levels": " and ".join(shallowest), "channels": len(people)}
     return pd.DataFrame([described | asdict(share) | {"shallow_r2": shallow, "full_r2": full}])
 
 
@@ -95,8 +86,8 @@ def people_table(result: xr.Dataset, anatomy: pd.DataFrame) -> pd.DataFrame:
 def brain_tables(
     result: xr.Dataset, anatomy: pd.DataFrame, controls: Mapping[str, xr.Dataset], seed: int
 ) -> dict[str, pd.DataFrame]:
-    everyone, people = channel_table(result, anatomy), individuals(result)
-    own_anatomy = anatomy[np.isin(result.participant.values, people.participant.values)]
+    everyone, of_mean = channel_table(result, anatomy), is_mean(result)
+    people, own_anatomy = result.isel(channel=~of_mean), anatomy[~of_mean]
     channels = everyone[everyone.participant.isin(people.participant.values)]
     # Each column of a per-word table is a measure of its own, such as an ERP or a reading time.
     measure = np.where(own_anatomy["type"] == "measure", people["name"].values, "")
@@ -127,10 +118,8 @@ def brain_tables(
         # By the real result's channels, since a control does not say which of its own are the mean's.
         of_people = {name: own.sel(channel=people.channel.values) for name, own in runs.items()}
         tables["controls"] = _beside_controls(of_people, seed, pooled)
-    if "is_mean" in result.coords and result.is_mean.any():
-        means = _beside_controls(
-            {name: own.isel(channel=result.is_mean.values) for name, own in runs.items()}, seed, pooled
-        )
+    if of_mean.any():
+        means = _beside_controls({name: own.isel(channel=of_mean) for name, own in runs.items()}, seed, pooled)
         tables["mean"] = means.drop(columns=means.filter(regex="people|share|_low|_high").columns)
     return tables
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from unshallow.analysis.channels import areas
 from unshallow.analysis.levels import own_activity_tested
-from unshallow.analysis.summary import areas
 from unshallow.encoding.significance import ALPHA
 from unshallow.errors import listing
 from unshallow.features.space import FULL
@@ -170,16 +170,17 @@ def _size(found: pd.DataFrame, test: str) -> str:
 
 
 def _place(found: pd.DataFrame, channels: pd.DataFrame) -> str:
+    """The commonest names where people share them; else regions, hemispheres, or the strongest channels."""
+    strongest_first = found.sort_values("peak_r", ascending=False)
     if has_named_channels(channels) or channels["type"].isin([*SCALP, "region"]).all():
-        strongest_first = found.sort_values("peak_r", ascending=False).channel
-        return listing(strongest_first.value_counts(sort=False).sort_values(ascending=False, kind="stable").index, 3)
+        people_by_name = strongest_first.channel.value_counts(sort=False)
+        return listing(people_by_name.sort_values(ascending=False, kind="stable").index, 3)
     for places in (areas(found), found.hemisphere.replace({"left": "left hemisphere", "right": "right hemisphere"})):
         if (places != "").any():
             counts = places[places != ""].value_counts()
             if (places == "").any():
                 counts["unlabelled"] = (places == "").sum()
             return listing([f"{name} ({count:,})" for name, count in counts.items()], 2)
-    strongest_first = found.sort_values("peak_r", ascending=False)
     if channels.participant.nunique() == 1:
         return listing(strongest_first.channel, 2)
     return listing(strongest_first.participant + " " + strongest_first.channel, 2)
