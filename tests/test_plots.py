@@ -1,5 +1,7 @@
 """The figures, their captions and the summary, on simulated results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from unshallow.analysis.verdicts import verdict_of
 from unshallow.plotting.catalogue import PLOTS, draw_plot, house_style
 from unshallow.plotting.style import palette
 from unshallow.report import opening
+from unshallow.report.sentences import methods_paragraph
 
 
 def drawn(results, name):
@@ -166,6 +169,14 @@ def test_a_verdict_answers_to_the_controls_and_to_tests_across_people():
     shared = pd.DataFrame({"level": ["reasoning"], "test": "unique", "p_fwer": 0.01})
     beaten = tables["controls"].assign(real_lead_p=0.01)
     assert verdict("reasoning", across_people=shared, controls=beaten) == "Adds to the other levels across people"
+
+
+def test_the_methods_credit_an_atlas_only_if_it_gave_regions():
+    facts = facts_of()
+    facts = replace(facts, encoding=replace(facts.encoding, anatomy="A sentence that names the Destrieux atlas."))
+    for kind, credited in (("electrodes", True), ("voxels", False)):
+        results = results_for(kind)
+        assert ("Destrieux et al." in methods_paragraph(facts, results)) == credited
 
 
 def test_the_opening_names_few_channels_and_reconciles_a_mean_with_single_channels():

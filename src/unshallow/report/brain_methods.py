@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import xarray as xr
 
+from unshallow.analysis.verdicts import Tables
 from unshallow.encoding.matched_lags import BRIEF, LASTING, has_time_course
 from unshallow.encoding.significance import bonferroni_z
-from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
 from unshallow.report.wording import counted
 
@@ -19,10 +19,9 @@ _CONTROLS = {
 def methods(facts: Facts, tables: Tables, result: xr.Dataset) -> Iterator[str]:
     assert facts.encoding
     levels = tables["levels"].iloc[0]
-    yield (
-        f"We analysed {counted(levels.channels, 'simulated ' * facts.simulated + 'channel')} from "
-        f"{counted(levels.people, 'participant')} in {counted(facts.encoding.runs, 'run')}."
-    )
+    channels = counted(levels.channels, "simulated channel" if facts.simulated else "channel")
+    people, runs = counted(levels.people, "participant"), counted(facts.encoding.runs, "run")
+    yield f"We analysed {channels} from {people} in {runs}."
     if "mean" in tables:
         yield "The mean of the participants' standardised responses was analysed as a family of its own."
     yield facts.encoding.description.sentence
@@ -82,7 +81,7 @@ def _calibrated_tests(tables: Tables, result: xr.Dataset) -> Iterator[str]:
             "For the tests alone, epochs were whitened and matched to Gaussian responses with standard deviations of "
             f"{1000 * BRIEF:.0f} and {1000 * LASTING:.0f} ms, and the peak over lags was taken."
         )
-    elif tables["channels"]["type"].isin(["voxel", "region"]).all():
+    elif tables["channels"]["type"].isin(["voxel", "vertex", "region"]).all():
         yield "For the tests alone, each series was whitened by its own autoregressive model of order 2."
     yield (
         "Each channel was tested by the ridge model's score statistic, a sum over pairs of events in different blocks "

@@ -7,10 +7,10 @@ import pandas as pd
 
 from unshallow.analysis.conclusions import has_effect
 from unshallow.analysis.levels import own_activity_tested
+from unshallow.analysis.verdicts import Tables
 from unshallow.encoding.significance import ALPHA
 from unshallow.errors import listing
 from unshallow.features.space import FULL
-from unshallow.plotting.model_figures import Tables
 from unshallow.report.facts import Facts
 from unshallow.report.wording import by_level
 

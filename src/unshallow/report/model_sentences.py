@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from unshallow.plotting.model_figures import Tables
+from unshallow.analysis.verdicts import Tables
 from unshallow.probing.retention import Verdict
 from unshallow.report.facts import Facts
 from unshallow.report.wording import by_level

@@ -125,7 +125,7 @@ def further_findings(tables: Tables) -> Iterator[str]:
             for level, count in own.groupby("level", sort=False).found.sum().loc[lambda counts: counts > 0].items():
                 subject = "the full embedding" if level == FULL else level
                 verb = "adds to the other levels" if tests[str(level)] == "unique" else "predicts it"
-                whom = f" in {count} of {people[name]} people" * bool(people[name] > 1)
+                whom = f" in {count} of {people[name]} people" if people[name] > 1 else ""
                 claims.append(f"{subject} {verb}{whom}")
             if claims:
                 yield f"For {name}, {'; '.join(claims)}."

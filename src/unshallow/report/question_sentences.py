@@ -1,12 +1,10 @@
 """What the report says of computed features and of a sweep."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-import pandas as pd
-
+from unshallow.analysis.verdicts import Tables
 from unshallow.report.facts import Facts
 
-Tables = Mapping[str, pd.DataFrame]
 _SOUND = {"sound", "envelope", "edges", "spectrogram"}
 
 

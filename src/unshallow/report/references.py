@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from unshallow.analysis.verdicts import Tables
 from unshallow.report.facts import Facts
 from unshallow.report.wording import joined
 
@@ -73,7 +74,7 @@ _PROBE_SETS = {
 }
 
 
-def sources(facts: Facts) -> Iterator[str]:
+def sources(facts: Facts, tables: Tables) -> Iterator[str]:
     """Sentences that credit the public sets which the study named."""
     named = [name.lower().partition("-")[0] for name in facts.settings.probes.values() if "." not in name]
     if sets := [credit for name, credit in _PROBE_SETS.items() if name in named]:
@@ -82,7 +83,7 @@ def sources(facts: Facts) -> Iterator[str]:
         return
     if any(recording.dataset for recording in facts.settings.recordings) and not facts.simulated:
         yield "The recordings are the Podcast ECoG set (Zada et al., 2025)."
-    if "destrieux" in facts.encoding.anatomy.lower():
+    if "regions" in tables and "destrieux" in facts.encoding.anatomy.lower():
         yield "The atlas is Destrieux's (Destrieux et al., 2010)."
     if "Glover" in facts.encoding.description.sentence:
         yield "The haemodynamic response was a difference of gamma functions (Glover, 1999)."

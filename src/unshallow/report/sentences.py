@@ -31,4 +31,4 @@ def methods_paragraph(facts: Facts, results: Results) -> str:
     if results.has_encoding:
         sentences += brain_methods.methods(facts, results.tables, results.dataset)
         sentences += question_sentences.methods(facts, results.tables)
-    return " ".join([*sentences, *references.sources(facts)])
+    return " ".join([*sentences, *references.sources(facts, results.tables)])
