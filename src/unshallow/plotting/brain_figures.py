@@ -196,7 +196,7 @@ def overview(tables: Tables, colours: Colours) -> Drawing:
     if channels.found.any() and _mean_curves(tables).lag.nunique() > 1:
         parts.append(("When", draw_curves, _curves_caption(tables)))
     elif has_named_channels(channels):
-        averaged = ", averaged over participants" * (channels.participant.nunique() > 1)
+        averaged = ", averaged over participants" if channels.participant.nunique() > 1 else ""
         parts.append(("How strongly", draw_sizes, f"The highest held-out r of each channel{averaged}."))
     else:
         parts.append(("How strongly", draw_sizes, "Each channel's peak r, in colour where it has the finding."))
@@ -220,7 +220,8 @@ def held_out_curves(tables: Tables, colours: Colours) -> Drawing | None:
     if table.empty:
         return None
     timed = "latencies" in tables and len(_peak_latencies(tables)) > 0
-    figure, axes = panels(1 + timed, height=2.8, width_ratios=[2.4, 1][: 1 + timed])
+    widths = [2.4, 1] if timed else [1]
+    figure, axes = panels(len(widths), height=2.8, width_ratios=widths)
     add_key(figure, draw_curves(axes[0], tables, colours))
     caption = _curves_caption(tables)
     if timed:
@@ -235,7 +236,7 @@ def unique_gain(tables: Tables, colours: Colours) -> Drawing | None:
     if tested.empty:
         return None
     pooled = bool(tested.gain.notna().any())
-    figure, axes = panels(1 + pooled, height=1.1 + 0.35 * len(tested), sharey=True)
+    figure, axes = panels(2 if pooled else 1, height=1.1 + 0.35 * len(tested), sharey=True)
     key = draw_gains(axes[0], tables, colours)
     add_key(figure, [symbol("unique (in the level's colour)", ".", size=8), *key])
     caption = "The share of variance that a level explains beyond the others, with a dot for each channel."
@@ -244,8 +245,9 @@ def unique_gain(tables: Tables, colours: Colours) -> Drawing | None:
         _draw_intervals(axes[1], means, colours)
         axes[1].axvline(0, color=GREY, lw=0.6)
         axes[1].set_xlabel("Mean over all channels")
-        caption += " The mean includes the channels without the effect"
-        caption += f", and has {_intervals(tables)}." if means.low.notna().any() else "."
+        caption += " The mean includes the channels without the effect."
+        if means.low.notna().any():
+            caption += f" Its {_intervals(tables)} hold for this story alone, and are no test."
     return Drawing(figure, caption)
 
 

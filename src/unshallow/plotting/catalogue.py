@@ -133,9 +133,8 @@ def draw_plot(plot: Plot, tables: Tables, simulated: bool) -> Drawing | None:
         title += " (simulated data)"
     lines = textwrap.wrap(title, int(11 * figure.get_figwidth()))
     figure.set_figheight(figure.get_figheight() + 0.2 * len(lines))
-    figure.suptitle(
-        "\n".join(lines), x=0.005, ha="left", fontsize=11
-    )  # not bold: each further font doubles a PDF's cost
+    # Not bold, since each further font doubles the time that a PDF takes.
+    figure.suptitle("\n".join(lines), x=0.005, ha="left", fontsize=11)
     return drawing
 
 

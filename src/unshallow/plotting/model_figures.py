@@ -1,15 +1,13 @@
 """Figures about the model: the paper's Figures 1c and 2."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from unshallow.analysis.verdicts import Tables
 from unshallow.plotting.style import WIDE, Colours, heatmap, legend, panels
 
-Tables = Mapping[str, pd.DataFrame]
 _KINDS = {"states": "Raw states", "embeddings": "Embeddings"}
 
 

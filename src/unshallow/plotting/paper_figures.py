@@ -32,10 +32,6 @@ _MOST_DOTS = 300  # in a box or a row of bars; more are drawn as pixels
 _SELECTED = "channels with z above 1.96, uncorrected"
 
 
-def _above_chance(channels: pd.DataFrame) -> pd.DataFrame:
-    return selected_for_regions(channels).query("z_score > 0")
-
-
 def _boxes(table: pd.DataFrame, tests: pd.DataFrame, colours: Colours, subject: str, tested: str) -> Drawing | None:
     """Peak r by level, with a bracket for each test that could be made."""
     counts = table.level.value_counts()
@@ -80,7 +76,7 @@ def peak_by_level(tables: Tables, colours: Colours) -> Drawing | None:
 
 
 def visual_cortex(tables: Tables, colours: Colours) -> Drawing | None:
-    selected = _above_chance(individuals_of(tables)).query("group == 'visual'")
+    selected = selected_for_regions(individuals_of(tables)).query("group == 'visual'")
     tested = "one-tailed Welch tests of the deepest level against another"
     return _boxes(selected, tables["visual_cortex"], colours, f"the {_SELECTED}, in visual cortex", tested)
 
@@ -146,7 +142,8 @@ def peak_by_participant(tables: Tables, colours: Colours) -> Drawing | None:
 def region_groups(tables: Tables, colours: Colours) -> Drawing | None:
     channels = individuals_of(tables).query("group != ''")
     recorded = [name for name in GROUPS if (channels.group == name).any()]
-    drawing = _by_group(_above_chance(channels), "group", recorded, colours, f"the {_SELECTED}", count_people=True)
+    selected = selected_for_regions(channels)
+    drawing = _by_group(selected, "group", recorded, colours, f"the {_SELECTED}", count_people=True)
     if drawing and (absent := [name for name in GROUPS if name not in recorded]):
         return Drawing(drawing.figure, f"{drawing.caption} Nothing was recorded in {', '.join(absent)}.")
     return drawing
@@ -154,7 +151,8 @@ def region_groups(tables: Tables, colours: Colours) -> Drawing | None:
 
 def all_regions(tables: Tables, colours: Colours) -> Drawing | None:
     channels = individuals_of(tables).query("region != ''")
-    return _by_group(_above_chance(channels), "region", sorted(channels.region.unique()), colours, f"the {_SELECTED}")
+    recorded = sorted(channels.region.unique())
+    return _by_group(selected_for_regions(channels), "region", recorded, colours, f"the {_SELECTED}")
 
 
 def time_courses(tables: Tables, colours: Colours) -> Drawing | None:

@@ -71,7 +71,7 @@ def _best_layers(tables: Tables) -> pd.DataFrame:
 def layers(tables: Tables, colours: Colours) -> Drawing:
     """A column for each model, and a row for each measure that has something to show."""
     scores, best, probes = tables["layer_scores"], _best_layers(tables), tables.get("layer_probes")
-    banded = ", with a 95% interval" * bool(scores.low.notna().any())
+    banded = ", with a 95% interval" if scores.low.notna().any() else ""
     rows = {"Held-out r": f"each layer's held-out r, averaged over all channels{banded}"}
     if probes is not None:
         rows["Normalised\nprobe accuracy"] = "each probe's accuracy, scaled to its best layer"
@@ -97,7 +97,8 @@ def layers(tables: Tables, colours: Colours) -> Drawing:
             panel, counts = next(own), found.layer.value_counts()
             panel.bar(counts.index, counts, color="#777777")
             panel.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        for panel in own:
+        if best.peak_lag.nunique() > 1:
+            panel = next(own)
             panel.plot(found.layer, found.peak_lag, ".", color="#444444", alpha=0.5, rasterized=len(found) > _MOST_DOTS)
     for panel in axes[-len(models) :]:
         _layer_axis(panel, "")
