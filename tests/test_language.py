@@ -43,7 +43,8 @@ class Plain:
     """Transformers' own hidden states, one sequence at a time, with the final norm taken out."""
 
     def __init__(self, name):
-        self.body = transformers.AutoModel.from_pretrained(name, dtype=torch.float32).eval()
+        # Through the class that saved it: in Transformers 5.0, AutoModel finds none of a saved Gemma 3n's weights.
+        self.body = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).base_model.eval()
         inner = getattr(self.body, "decoder", self.body)
         for norm in ("norm", "ln_f", "norm_f", "final_layer_norm"):
             if hasattr(inner, norm):
