@@ -126,6 +126,14 @@ def test_a_file_that_appears_during_the_run_is_kept(small, monkeypatch):
     assert snapshot(output) == {output / "encoding.nc": MINE}
 
 
+def test_an_old_result_is_checked_once_before_the_work_and_once_after(small, monkeypatch):
+    output, checked, has_digest = us.run(small, until="encode"), [], publish.has_digest
+    edit(small, "199", "99")
+    monkeypatch.setattr(publish, "has_digest", lambda path, known: checked.append(path) or has_digest(path, known))
+    us.run(small, until="encode")
+    assert checked.count(output / "encoding.nc") == 2
+
+
 def test_an_outdated_result_is_removed_only_if_unchanged(small):
     edit(small, "[encoding]", "[controls]\nshifted_text = true\n[encoding]")
     output = us.run(small, until="encode")

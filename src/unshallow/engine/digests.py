@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,9 +19,11 @@ def _stamp(path: Path) -> list[int]:
 
 
 class Digests:
+    """SHA-256 digests by absolute path. `seen` holds those that were asked for, which the provenance records."""
+
     def __init__(self, store: Path) -> None:
         self._file = store / "unshallow-digests.json"
-        self._known: dict[str, list] = {}
+        self._known: dict[str, list] = {}  # a file's stamp, followed by its digest
         self._watched: dict[Path, list[int]] = {}
         self.seen: dict[str, str] = {}
         with suppress(OSError, ValueError):
@@ -40,7 +43,7 @@ class Digests:
             raise UnshallowError(f"{path}: {error.strerror}.") from None
         return self.seen[name]
 
-    def record(self, paths: list[Path]) -> None:
+    def record(self, paths: Iterable[Path]) -> None:
         """Make `seen` hold these files' digests and no others."""
         self.seen.clear()
         for path in paths:

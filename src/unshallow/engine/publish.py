@@ -124,19 +124,28 @@ def _require_replaceable(folder: Path, names: Iterable[str]) -> None:
 def _recover(folder: Path) -> None:
     """Complete, or clear away, what a killed run left."""
     for pending in folder.glob(f"{_PENDING}*"):
+        if waiting := _waiting(pending):
+            _require_replaceable(folder, [name for name in waiting if name != PROVENANCE])
         _move_into_place(pending, folder)
     for staging in folder.glob(f"{_STAGING}*"):
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _move_into_place(pending: Path, folder: Path) -> None:
+def _waiting(pending: Path) -> list[str]:
+    """The files that have yet to move. The provenance comes last, so without it there are none."""
     provenance = read_provenance(pending)
-    if provenance:  # it moves last, so without it nothing is left to do
-        waiting = [name for name in provenance["outputs"] if (pending / name).exists()]
-        _require_replaceable(folder, waiting)
-        outdated = {name: digest for name, digest in _published(folder).items() if name not in provenance["outputs"]}
+    if not provenance:
+        return []
+    return [*(name for name in provenance["outputs"] if (pending / name).exists()), PROVENANCE]
+
+
+def _move_into_place(pending: Path, folder: Path) -> None:
+    """The caller has just checked that the files in the way are replaceable."""
+    if waiting := _waiting(pending):
+        outputs = read_provenance(pending)["outputs"]
+        outdated = {name: digest for name, digest in _published(folder).items() if name not in outputs}
         _remove_unchanged(folder, outdated)
-        for name in [*waiting, PROVENANCE]:
+        for name in waiting:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (pending / name).replace(folder / name)
     shutil.rmtree(pending, ignore_errors=True)

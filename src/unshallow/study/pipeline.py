@@ -36,6 +36,7 @@ def run_stages(
     require_feasible(study, Problems())
     provenance: Provenance = {"until": stages[-1], "settings": settings.model_dump(mode="json"), "seed": settings.seed}
     with executing(settings, scheduler) as executor, publishing(destination, provenance) as folder:
+        study.digests.record(destination.inputs)
         seconds: dict[str, float] = {}
         layers = _write_stages(study, executor, stages, folder, seconds)
         study.digests.confirm()

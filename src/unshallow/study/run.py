@@ -90,13 +90,11 @@ def _run_anew(
     with locked(settings.output):
         require_as_complete(settings)
         target = _folder_for(settings, until)
-        if files.unfetched:
+        if files.unfetched:  # publishing checks this too, but only after the downloads
             Destination(target, output_patterns(study, stages), files.paths()).require_free()
             files = discover(settings, folder, problems, fetching=True)
             study = read(files)
         destination = Destination(target, output_patterns(study, stages), files.paths())
-        destination.require_free()
-        digests.record(files.paths())
         run_stages(study, stages, destination, scheduler, _identity(settings, files))
         if target == settings.output:
             for name in [STOPPED, *(f"until-{stage}" for stage in stages)]:
