@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -10,6 +11,8 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import xarray as xr
@@ -20,7 +23,7 @@ from test_faults import stored, wait_for
 import unshallow as us
 from unshallow.engine import store
 from unshallow.engine.executor import Connection, Executor
-from unshallow.engine.slurm import slurm_cluster
+from unshallow.engine.slurm import JobWatch, slurm_cluster
 from unshallow.engine.tasks import Machine, Task
 from unshallow.settings.study import Cluster
 
@@ -141,7 +144,7 @@ def slurm(tmp_path, monkeypatch):
             60,
         )
         yield
-        subprocess.run(["scancel", "--signal=KILL", "--full", "--name=unshallow"], check=False)
+        subprocess.run(["scancel", "--signal=KILL", "--full", f"--user={os.getuid()}"], check=False)
 
 
 def test_a_run_through_slurm_with_a_space_in_its_path_and_little_memory(slurm, study, finished):
@@ -157,10 +160,33 @@ def test_a_run_through_slurm_with_a_space_in_its_path_and_little_memory(slurm, s
     edit(study, "prologue = []", 'prologue = ["echo no such module >&2", "exit 1"]')
     with pytest.raises(us.UnshallowError, match=r"ended before it reached the scheduler.*no such module"):
         us.run(study, until="encode")
-    edit(study, ', "exit 1"', "")
+    edit(study, ', "exit 1"]', ']\ndirectives = ["--job-name=mine"]')
     assert_same_results(us.run(study, until="encode"), finished)
     assert any("tls://" in log.read_text() for log in (study.parent / "results/store/logs").glob("*.err"))
     assert not list((study.parent / "results/store/logs").glob(".dask*"))
+
+
+@pytest.mark.parametrize("queued", [True, False])
+def test_jobs_that_end_before_connecting_are_told_from_jobs_that_wait(queued, tmp_path, monkeypatch):
+    squeue = subprocess.CompletedProcess([], 0, "5\n12\n" if queued else "5\n")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: squeue)
+    (tmp_path / "unshallow-12.err").write_text("no such module\n")
+    watch = JobWatch(SimpleNamespace(observed=set(), workers={"job": SimpleNamespace(job_id="12")}), tmp_path)
+    if queued:
+        watch()
+    else:
+        with pytest.raises(us.UnshallowError, match=r"ended before it reached the scheduler.*no such module"):
+            watch()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_job_script_quotes_paths_with_a_space(tmp_path):
+    logs = tmp_path / "my study"
+    with slurm_cluster(Cluster(kind="slurm", host="127.0.0.1"), logs) as cluster:
+        words = shlex.split(cluster.job_script())
+        for option in ("--tls-key", "--tls-cert", "--tls-ca-file"):
+            assert Path(words[words.index(option) + 1]).is_file()
+    assert f"--error={logs}/unshallow-%j.err" in words
 
 
 def double(machine, value):

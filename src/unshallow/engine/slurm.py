@@ -1,5 +1,6 @@
 """Dask workers as SLURM jobs."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -100,9 +101,9 @@ class JobWatch:
         self._next_look = time.monotonic() + self._pause
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         numbers = {job.job_id for job in jobs.values()}
-        listed = subprocess.run(
-            ["squeue", "--noheader", f"--name={_JOB_NAME}", "--format=%i"], capture_output=True, text=True
-        )
+        # By user, since `directives` may rename the jobs. Without --all, a hidden partition's are left out.
+        question = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i"]
+        listed = subprocess.run(question, capture_output=True, text=True)
         if None in numbers or listed.returncode or numbers & set(listed.stdout.split()):
             return
         log = self._logs / f"{_JOB_NAME}-{max(numbers, key=int)}.err"
