@@ -99,7 +99,7 @@ def test_gemma_3n_gives_the_stream_that_attention_reads(tmp_path):
 
 
 def test_mistral_3_is_read_without_an_image(tmp_path):
-    text = transformers.AutoConfig.from_pretrained(save_model(tmp_path, "mistral"))
+    text = transformers.AutoConfig.from_pretrained(save_model(tmp_path, "mistral", sliding_window=4))
     vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     config = transformers.Mistral3Config(text_config=text.to_dict(), vision_config=vision | {"model_type": "pixtral"})
     whole = transformers.Mistral3ForConditionalGeneration(config).eval()
@@ -107,6 +107,8 @@ def test_mistral_3_is_read_without_an_image(tmp_path):
     model = us.LanguageModel(tmp_path, device="cpu")
     hidden = whole(torch.tensor(model.tokenizer.ids([TEXT])), output_hidden_states=True).hidden_states
     assert_same(model.token_states(TEXT, [2], 200)[:, 0], hidden[2][0, 1:].detach().numpy())
+    model.network.agrees = lambda *_: True  # as in bfloat16, where ignoring the sliding window would go unnoticed
+    assert_same(model.sentence_states([TEXT, "A"], [2])[0], hidden[2][:, -1].detach().numpy())
 
 
 def test_a_body_that_loads_in_float16_as_quantised_ones_do(tiny, model, monkeypatch):
@@ -131,7 +133,7 @@ def test_strided_states_have_the_stated_context(model, tiny):
     plain = Plain(tiny)
     ids = plain.ids(TEXT)
     expected = [plain.last(ids[max(0, (at - 1) // 8 * 8 + 1 - 4) : at + 1])[[0, 2]] for at in range(1, len(ids))]
-    assert_same(np.concatenate(list(model.corpus_states([TEXT], [0, 2], context=8))), expected)
+    assert_same(np.concatenate(list(model.corpus_states(pd.Series([TEXT]), [0, 2], context=8))), expected)
 
 
 def test_a_later_token_never_changes_an_earlier_state(model):
@@ -266,6 +268,8 @@ def test_impossible_requests_are_refused(model):
         (lambda: model.token_states(TEXT, [9]), "has layers 0 to 4"),
         (lambda: model.token_states(TEXT, [1], context=300), "limit of 256"),
         (lambda: model.token_states(TEXT, [1], context=1), "at least 2"),
+        (lambda: model.word_states(TEXT.split(), [1], part=slice(0, 9, 2)), "part must be a stretch"),
+        (lambda: model.word_states(TEXT.split(), [1], part=slice(90, 99)), "part must be a stretch"),
         (lambda: model.sentence_states(["a", ""]), "sentence 2 is empty"),
         (lambda: model.sentence_states([TEXT * 20]), "limit of 256"),
     ]:

@@ -153,7 +153,7 @@ class LanguageModel:
         >>> maps = us.Disentangler().fit(lm.corpus_states(texts, layers=[0, 4, 8, 12]))
         """
         step = 20 * context
-        for ids in self.tokenizer.ids([texts] if isinstance(texts, str) else texts):
+        for ids in self.tokenizer.ids([texts] if isinstance(texts, str) else list(texts)):
             for start in range(1, len(ids), step):
                 yield self.span_states(ids, start, min(start + step, len(ids)), layers, context, exact)
 
@@ -184,7 +184,8 @@ class LanguageModel:
         >>> states = lm.span_states(lm.tokenizer.ids([text])[0], 1, 100, [6], context=50, exact=True)
         """
         check_request(self.name, self._shape, list(layers), context)
-        check_request(self.name, self._shape, list(layers), context if exact else context + context // 2)
+        if not exact:  # a strided window is longer than its context
+            check_request(self.name, self._shape, list(layers), context + context // 2)
         windows = (exact_windows if exact else strided_windows)(ids, context, start, stop)
         windows = opened_with(self._opening, self.tokenizer.separator, windows)
         return self._labelled(read_windows(self.network, windows, layers), layers, context)
@@ -274,7 +275,9 @@ class LanguageModel:
         labels = [0] * len(words) if sentences is None else list(sentences)
         if not words or len(labels) != len(words):
             raise UnshallowError(f"got {len(words)} words and {len(labels)} sentence labels.")
-        first, last, _ = part.indices(len(words))
+        first, last, step = part.indices(len(words))
+        if step != 1 or first >= last:
+            raise UnshallowError(f"part must be a stretch of one or more of the {len(words)} words; got {part}.")
         passages, start = [], 0
         for _, members in groupby(labels):
             stop = start + len(list(members))

@@ -32,7 +32,8 @@ def pack(sentences: Sequence[Sequence[int]], capacity: int) -> list[Tree]:
         while shared < min(len(path), len(sentence)) and tree.tokens[path[shared]] == sentence[shared]:
             shared += 1
         if tree.tokens and len(tree.tokens) + len(sentence) - shared > capacity:
-            trees.append(tree := Tree())
+            tree = Tree()
+            trees.append(tree)
             shared = 0
         path = path[:shared] + list(range(len(tree.tokens), len(tree.tokens) + len(sentence) - shared))
         tree.tokens += sentence[shared:]
@@ -63,7 +64,8 @@ def _sharing_is_exact(network: Network, sentences: Sequence[Sequence[int]], tree
     members = list(tree.paths)
     longest = max(members, key=lambda index: len(sentences[index]))
     # A custom mask overrides a sliding window, by too little for a bfloat16 comparison to notice.
-    if (getattr(network.body.config, "sliding_window", None) or np.inf) < len(sentences[longest]):
+    sliding_window = getattr(network.body.config.get_text_config(), "sliding_window", None)
+    if sliding_window and sliding_window < len(sentences[longest]):
         return False
     sample = [members.index(longest), len(members) - 1]
     plain = torch.cat([network.plain(sentences[members[at]], layers) for at in sample])
