@@ -18,7 +18,5 @@ def simulate(
     """Write recordings with known effects for a study's words."""
     from unshallow.simulation.study import simulate
 
-    print(
-        "Wrote simulated recordings. Next: unshallow run "
-        f"{simulate(study, out, participants, channels, strength) / 'study.toml'}"
-    )
+    folder = simulate(study, out, participants, channels, strength)
+    print(f"Wrote simulated recordings. Next: unshallow run {folder / 'study.toml'}")

@@ -58,9 +58,8 @@ def simulate(
     source = root / bids.PODCAST_WORDS if root else bids.matches(recording.words or Path())[0]
     words = load_words(source, WordOptions.of(recording)).table
     electrodes = _real_electrodes(source.parent.parent, recording.participants)
-    electrodes = (
-        simulation.invented_electrodes(participants, channels, settings.seed) if electrodes is None else electrodes
-    )
+    if electrodes is None:
+        electrodes = simulation.invented_electrodes(participants, channels, settings.seed)
     story = Story(source.stem, words)
     files = discover(settings, folder, problems, fetching=True, recordings=False)
     study = read_study(settings, folder, files, Digests(settings.store_folder), problems, (story,))
@@ -73,7 +72,6 @@ def simulate(
             (labelled,) = embed_stories(study, executor, hierarchy.layers, hierarchy.contrasts).values()
         embeddings = {level: labelled.sel(level=level).values for level in hierarchy.layers}
         plan = simulation.plant(electrodes, list(embeddings), settings.seed)
-        (staging / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
         # The Podcast recordings last exactly half an hour, which cuts off the last words' epochs.
         seconds = 1800 if source.name == Path(bids.PODCAST_WORDS).name else words.onset.max() + 5
         generator = np.random.default_rng(settings.seed)
@@ -84,13 +82,18 @@ def simulate(
                 )
                 simulation.write_participant(staging, own, signals)
                 advance(len(own))
-        write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], staging / "truth.tsv")
-        write_table(plan[plan.driver == "onsets"][["participant", "channel"]], staging / "onsets_only.tsv")
-        others = plan[~plan.driver.isin(["", "onsets"])]
-        write_table(others[["participant", "channel", "driver"]], staging / "other_drivers.tsv")
+        _write_truth(plan, staging)
         if with_study:
             (staging / "study.toml").write_text(_study_text(settings, folder, source), encoding="utf-8")
     return out
+
+
+def _write_truth(plan: pd.DataFrame, folder: Path) -> None:
+    (folder / _MARK).write_text("Every recording in this folder is simulated. truth.tsv lists what was planted.\n")
+    write_table(plan[plan.level != ""][["participant", "channel", "level", "lag", "site"]], folder / "truth.tsv")
+    write_table(plan[plan.driver == "onsets"][["participant", "channel"]], folder / "onsets_only.tsv")
+    others = plan[~plan.driver.isin(["", "onsets"])]
+    write_table(others[["participant", "channel", "driver"]], folder / "other_drivers.tsv")
 
 
 def _real_electrodes(root: Path, participants: list[str] | None) -> pd.DataFrame | None:
@@ -111,10 +114,11 @@ def _study_text(settings: Settings, folder: Path, words: Path) -> str:
     content = settings.model_dump(mode="json", exclude_unset=True, exclude={"output", "recordings"})
     content |= {"simulated": True, "store": str(settings.store_folder)}
     content["model"]["name"] = model_name(settings, folder)
-    content["probes"] = {
-        level: str(p) if (p := locate(name, folder)).exists() else name for level, name in settings.probes.items()
-    }
-    reading = {"columns", "tier", "time_unit", "rows", "order"}
-    recording = settings.recordings[0].model_dump(mode="json", exclude_unset=True, include=reading)
+    for level, name in settings.probes.items():
+        if (place := locate(name, folder)).exists():
+            content["probes"][level] = str(place)
+    content.get("encoding", {}).pop("average", None)  # people do not share implanted electrodes
+    of_stimulus = {"columns", "tier", "time_unit", "rows", "order", "audio"}
+    recording = settings.recordings[0].model_dump(mode="json", exclude_unset=True, include=of_stimulus)
     content["recordings"] = [{"words": str(words), "data": bids.PODCAST_HIGH_GAMMA, **recording}]
     return f"# Simulated recordings.\n{tomli_w.dumps(content)}"
