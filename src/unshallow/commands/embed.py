@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from unshallow.commands.arguments import DeviceName
+from unshallow.commands.arguments import DeviceName, TrustRemoteCode
 from unshallow.errors import UnshallowError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def embed(
     out: Annotated[Path, Option(help="A .nc or .safetensors file.")] = Path("embeddings.nc"),
     model: Annotated[str | None, Option(help="Where the maps' model is, if it has moved.")] = None,
     device: DeviceName = "auto",
-    trust_remote_code: bool = False,
+    trust_remote_code: TrustRemoteCode = False,
 ) -> None:
     """Turn a text into word embeddings with saved maps."""
     from unshallow.io.ownership import require_replaceable, write_owned

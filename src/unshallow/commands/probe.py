@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from unshallow.commands.arguments import DeviceName
+from unshallow.commands.arguments import DeviceName, TrustRemoteCode
 
 
 def probe(
     models: Annotated[list[str], Argument(help="Hugging Face names or folders.")],
-    out: Path = Path("probes"),
+    out: Annotated[Path, Option(help="The folder for the tables and the report.")] = Path("probes"),
     sets: Annotated[
         list[str] | None, Option("--set", help="A known set, a path, or LEVEL=either. Repeat, shallow to deep.")
     ] = None,
@@ -18,10 +18,10 @@ def probe(
         list[str] | None, Option(help="Pairs to use of each task: N, or LEVEL=N. May be repeated.")
     ] = None,
     data_folder: Annotated[Path | None, Option(help="A folder that holds the public sets.")] = None,
-    epsilon: float = 0.01,
-    seed: int = 0,
+    epsilon: Annotated[float, Option(help="A level saturates once no later layer gains this much.")] = 0.01,
+    seed: Annotated[int, Option(help="Decides the sample and the folds.")] = 0,
     device: DeviceName = "auto",
-    trust_remote_code: bool = False,
+    trust_remote_code: TrustRemoteCode = False,
 ) -> None:
     """Probe one model or a family. By default, on the paper's five sets."""
     from unshallow.study.family import family_settings, probe_family

@@ -63,7 +63,8 @@ def gpu_cluster(gpus: list[str]) -> "SpecCluster":
     """One local worker for each GPU, sharing this process's CPUs."""
     from distributed import Nanny, Scheduler, Security, SpecCluster
 
-    local = {"host": "127.0.0.1", "protocol": "tls", "security": (security := Security.temporary())}
+    security = Security.temporary()
+    local = {"host": "127.0.0.1", "protocol": "tls", "security": security}
     threads = str(max(1, allowed_cpus() // len(gpus)))
     workers = {
         gpu: {

@@ -20,7 +20,7 @@ from transformers import (
 from transformers.utils import logging
 
 from unshallow.errors import UnshallowError, listing, suggest
-from unshallow.language.source import ModelSource, config_file
+from unshallow.language.source import ModelSource, config_file, first_line
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
@@ -97,8 +97,7 @@ def pretrained(
                 f"{source.name} needs remote code: Python from the model's publisher. "
                 "If you trust it, set trust_remote_code to true."
             ) from error
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise UnshallowError(f"{source.name} cannot be loaded as {kind}: {cause}") from error
+        raise UnshallowError(f"{source.name} cannot be loaded as {kind}: {first_line(error)}") from error
 
 
 @contextmanager

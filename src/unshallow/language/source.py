@@ -43,10 +43,14 @@ def config_file(name: str, revision: str | None = None) -> Path:
             "If it is private, sign in with `hf auth login` or by setting HF_TOKEN."
         ) from error
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise UnshallowError(
-            f"model {name!r} is not a folder, is not cached, and could not be downloaded: {cause}"
+            f"model {name!r} is not a folder, is not cached, and could not be downloaded: {first_line(error)}"
         ) from error
+
+
+def first_line(error: Exception) -> str:
+    """The cause in one of Hugging Face's long messages."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def weight_files(name: str) -> list[Path]:

@@ -169,7 +169,7 @@ class Maps:
         Parameters
         ----------
         path : str or Path
-            The file to write. An existing one is replaced only if this call wrote it and it has not changed since.
+            The file to write. An existing one is replaced only if it was saved this way and has not changed.
         """
         write_owned(Path(path), self.to_bytes())
 
