@@ -11,7 +11,7 @@ import time
 
 import pytest
 import xarray as xr
-from builders import COMMAND, command, computed
+from builders import COMMAND, command, computed, evoked_raw, feature_study, save_model
 
 import unshallow as us
 from unshallow.engine.publish import locked
@@ -155,3 +155,13 @@ unshallow.run(sys.argv[1], until="disentangle")
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "study.toml"]).returncode == 0
     assert (tmp_path / "results/maps.safetensors").exists()
+
+
+def test_a_changed_folder_of_the_surprisal_model_is_noticed(tmp_path):
+    features = '[features]\nsurprisal_model = "model"'
+    study, story, values = feature_study(tmp_path, encoding=f'covariates = ["surprisal"]\n{features}')
+    evoked_raw(story.onset, values[:, 0], ["A", "B"]).save(tmp_path / "sub-1_raw.fif", verbose="error")
+    save_model(tmp_path / "model")
+    before = us.Results.load(us.run(study, until="encode")).dataset.r
+    save_model(tmp_path / "model", seed=1)
+    assert not us.Results.load(us.run(study, until="encode")).dataset.r.equals(before)
