@@ -13,6 +13,7 @@ from unshallow.encoding.curves import LevelModels, score_curves
 from unshallow.encoding.design import make_design
 from unshallow.encoding.inputs import response_tensor
 from unshallow.encoding.significance import bonferroni_z, step_down
+from unshallow.numerics.folds import Fold
 from unshallow.numerics.ridge import Features, Split, orthonormal
 from unshallow.numerics.validation import InnerError
 from unshallow.stimulus.clocks import Places
@@ -66,8 +67,8 @@ def test_inner_error_equals_leaving_each_chunk_out(width, penalty):
     features, responses = rng.normal(size=(150, width)), rng.normal(size=(150, 3))
     covariates = np.column_stack([np.ones(150), rng.normal(size=150)])
     bases = [orthonormal(torch.tensor(part)) for part in np.split(covariates, [125])]
-    split = Split(Features(torch.tensor(features)), bases, torch.arange(125), torch.arange(125, 150))
-    found = InnerError(split, penalty)(split.divide(torch.tensor(responses))[0])
+    split = Split(Features(torch.tensor(features)), Fold(slice(125, 150), slice(125, 150)), *bases)
+    found = InnerError(split, penalty)(split.train_part(torch.tensor(responses)))
 
     columns, ridge = np.hstack([covariates, features]), np.diag([0, 0, *[penalty or 1e15] * width])
     expected = 0

@@ -12,7 +12,8 @@ import unshallow as us
 from unshallow.encoding.design import draw_signs, make_design
 from unshallow.encoding.flips import BlockFlips
 from unshallow.encoding.matched import LagFilters, whitened_series
-from unshallow.numerics.pairs import NearPairs, PairWeights, held_out_predictions, ridge_scores
+from unshallow.numerics.near_pairs import HeldOutRidge, NearPairs
+from unshallow.numerics.pair_weights import covariate_weights, kernel_weights, ridge_scores
 
 CPU = torch.device("cpu")
 
@@ -46,16 +47,17 @@ def literal_weights(features, covariates, near, kernel):
     return start - np.tensordot(amounts, corrections, 1)
 
 
-@pytest.mark.parametrize(("width", "with_kernel"), [(5, False), (5, True), (120, True)])
+@pytest.mark.parametrize(("width", "with_kernel"), [(5, False), (40, False), (5, True), (120, True)])
 def test_block_forms_equal_the_literal_weights(monkeypatch, width, with_kernel):
-    monkeypatch.setattr("unshallow.numerics.pairs._TOLERANCE", 1e-5)
+    monkeypatch.setattr("unshallow.numerics.pair_weights._TOLERANCE", 1e-5)
     rng = np.random.default_rng(0)
     block, near, pairs = layout(75, rng)
     rest, covariates = rng.normal(size=(75, 12)), orth(rng.normal(size=(75, 4)))
     features = rng.normal(size=(75, width)) + rest @ rng.normal(size=(12, width)) / 3
     kernel = rest @ rest.T / 24 * with_kernel
     responses = rng.normal(size=(75, 3))
-    weights = PairWeights(single(features), single(covariates), pairs, single(kernel) if with_kernel else None)
+    arguments = single(features - covariates @ covariates.T @ features), single(covariates), pairs
+    weights = kernel_weights(*arguments, single(kernel)) if with_kernel else covariate_weights(*arguments)
 
     literal = literal_weights(features, covariates, near, kernel)
     assert np.abs(literal @ covariates).max() < 1e-9
@@ -71,7 +73,7 @@ def test_held_out_predictions_equal_refits():
     rng = np.random.default_rng(0)
     block, near, pairs = layout(90, rng)
     features, responses = rng.normal(size=(90, 7)), rng.normal(size=(90, 2))
-    found = held_out_predictions(ridge_scores(single(features), penalty=9.0), pairs, single(responses))
+    found = HeldOutRidge(ridge_scores(single(features), penalty=9.0), pairs)(single(responses))
     for own in (block == number for number in range(15)):
         train = ~near[own].any(0)
         weights = np.linalg.solve(

@@ -14,6 +14,9 @@ from unshallow.residuals.checks import separation
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (20 * 2**30, 40 * 2**30))
+    for held in ("memory_reserved", "memory_allocated"):
+        monkeypatch.setattr(torch.cuda, held, lambda device: 0)
     return MockGpu()
 
 

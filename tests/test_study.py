@@ -107,8 +107,8 @@ def test_a_changed_input_recomputes_only_what_depends_on_it_and_equals_a_fresh_r
         "screen_signal": 1,
         "prepare_signals": 1,
         "score_channels": 5,
-        "flip_responsive": 5,
-        "flip_unique": 4,
+        "flip_responsive": 1,
+        "flip_unique": 1,
         "fit_shallow_levels": 1,
         "score_totals": 5,
     }

@@ -14,6 +14,7 @@ from unshallow.encoding.presentations import build_design
 from unshallow.encoding.protocols import protocol_named
 from unshallow.encoding.responses import HeldResponses, Responses
 from unshallow.encoding.rounds import run_rounds
+from unshallow.encoding.tasks import memory_of
 from unshallow.encoding.usable_channels import usable_channels, without_events
 from unshallow.encoding.variables import no_value
 from unshallow.engine.runners import InMemory
@@ -42,7 +43,7 @@ def encode(
     syllable_language: str = "en_US",
     unique: bool = True,
     device: Device = "auto",
-    memory_gb: float = 8.0,
+    memory_gb: float | None = None,
 ) -> xr.Dataset:
     """Predict one person's responses from each level's features, on held-out folds, and test the predictions.
 
@@ -91,8 +92,9 @@ def encode(
         Whether to test what each level adds to the others.
     device : str or torch.device
         "auto", "cpu", "cuda", "cuda:1" or "mps".
-    memory_gb : float
-        The budget for batches. A GPU keeps the responses between passes if they fit in half of it.
+    memory_gb : float, optional
+        The budget for batches: by default 8 on a CPU, and 60% of a GPU's free memory. A GPU keeps the responses
+        between passes if they fit in half of it.
 
     Returns
     -------
@@ -133,7 +135,8 @@ def encode(
     if lag_times is None:
         lag_times = np.arange(lag_count)
     screened = usable_channels(given)
-    device, memory = choose_device(device), int(memory_gb * 2**30)
+    device = choose_device(device)
+    memory = memory_of(Machine.within(memory_gb, device=str(device)))
     # For a CPU, a second copy of the responses would save little.
     response_bytes = 4 * given.values.size
     stay_on_device = device.type != "cpu" and response_bytes <= memory // 2

@@ -12,6 +12,7 @@ from unshallow.encoding.design import FOLDS, Design, draw_signs
 from unshallow.encoding.matched import LagFilters
 from unshallow.encoding.scores import KEPT_DRAWS, PARTS, Z_UNIT, Flips, UniqueScores
 from unshallow.encoding.unique import UniqueForms
+from unshallow.numerics.products import product
 
 _NEAR_FILTER = 0.2  # seconds from the best filter's centre, within which the curve's peak is sought
 
@@ -45,7 +46,8 @@ class BlockFlips:
         peaks: list[Tensor] = []
         step = max(KEPT_DRAWS, self._memory // (12 * pairs.shape[-1] + 4 * pairs[..., 0].numel()))
         for signs in self._signs.split(step):
-            z = unit @ (signs[:, self._later] * signs[:, self._earlier]).T
+            pair_signs = signs[:, self._later] * signs[:, self._earlier]
+            z = product(unit.flatten(0, 1), pair_signs.T).unflatten(0, unit.shape[:2])
             if not peaks:
                 z[..., 0] *= spread_kept
                 draws = z[:, : len(self._filters.lasting), :KEPT_DRAWS] / Z_UNIT
@@ -64,11 +66,11 @@ class BlockFlips:
             draws=draws.round().clamp(-127, 127).to(torch.int8).cpu().numpy(),
         )
 
-    def unique_scores(self, forms: UniqueForms, expected: Tensor, spread_kept: float) -> UniqueScores:
-        """The statistic, with the curve: the plain forms' sum over that `expected` of a variance of 1."""
+    def unique_scores(self, forms: UniqueForms) -> UniqueScores:
+        """The statistic, with the curve: the plain forms' sum over that expected of a variance of 1."""
         # The pairs of each fold; then those without it; then all.
         subsets = torch.cat([self._in_fold, 1 - self._in_fold, torch.ones_like(self._in_fold[:, :1])], dim=1)
-        scale = self._pairs(expected) @ subsets
+        scale = self._pairs(forms.expected) @ subsets
         by_subset = torch.where(scale > 0, self._pairs(forms.plain) @ subsets / scale, 0.0)
         shares = by_subset.cpu().numpy().swapaxes(1, 2)
         best_filters = (self._pairs(forms.matched) @ subsets[:, FOLDS:]).argmax(1).cpu().numpy()
@@ -78,7 +80,7 @@ class BlockFlips:
         peaks = np.where(near, shares[:, FOLDS:], -np.inf).argmax(-1)
         curves = self._at_every_lag(shares)
         return UniqueScores(
-            **vars(self.statistic(forms.matched, spread_kept)),
+            **vars(self.statistic(forms.matched, forms.spread_kept)),
             curve=curves[:, -1],
             fold_curve=curves[:, :FOLDS],
             gain=np.take_along_axis(shares[:, :FOLDS], peaks[:, :FOLDS, None], axis=2).mean((1, 2)),

@@ -1,6 +1,6 @@
 """Channels that share a design and features, and so their factorisations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import numpy as np
 from unshallow.encoding.design import Design
 from unshallow.encoding.heard_words import spellings_of
 from unshallow.encoding.responses import Responses
-from unshallow.engine.tasks import Shared, StoredArray
+from unshallow.engine.tasks import Shared, StoredArray, Task
 from unshallow.errors import UnshallowError
 from unshallow.features.space import Clock, FeatureSpace, Role
 from unshallow.recordings.timeline import WordsToEvents
@@ -81,6 +81,10 @@ class ChannelGroup:
         levels = {name: LevelFeatures(name, runs) for name, runs in by_level.items()}
         competitors = [space.name for space in presentations[0].spaces if space.role is Role.COMPETITOR]
         return cls(Shared(design), lags, levels, competitors, batches)
+
+    def task(self, function: Callable[..., object], batch: Responses, **arguments: object) -> Task:
+        """A task on one of the batches, with this design and these lags."""
+        return Task(function, design=self.design, batch=batch, lags=self.lags, **arguments)
 
 
 def _run_values(space: FeatureSpace, to_events: Shared[WordsToEvents], spellings: np.ndarray | None) -> RunValues:

@@ -23,15 +23,15 @@ def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int],
     refuse_past(MAX_DRAWS, channels * len(widths) * surrogates, "channels × levels × surrogates")
 
 
-def channels_in_memory(events: int, lags: int, memory: int, blocks: int = 40) -> int:
+def channels_in_memory(events: int, lags: int, memory: int, blocks: int = 40, levels: int = 1) -> int:
     """How many channels can be scored at a time within `memory` bytes."""
-    targets = memory // (4 * (12 * events + 5 * blocks**2))
+    targets = memory // (4 * (12 * events + (4 + 2 * levels) * blocks**2))
     return max(1, targets // lags)
 
 
-def channels_at_speed(events: int, lags: int, memory: int, device: str, blocks: int = 40) -> int:
+def channels_at_speed(events: int, lags: int, memory: int, device: str, blocks: int = 40, levels: int = 1) -> int:
     """As many as fit in memory, but on a CPU no more than stay fast."""
-    most = channels_in_memory(events, lags, memory, blocks)
+    most = channels_in_memory(events, lags, memory, blocks, levels)
     if device != "cpu":
         return most
     targets = max(256, _CACHED_NUMBERS // (events + 1000))

@@ -59,11 +59,11 @@ class LagFilters:
         """Epochs (..., lag) at no more than 50 lags a second, as `matched` and `smoothed` take them."""
         return epochs if not self._timed or self._averaging is None else epochs @ self._averaging
 
-    def matched(self, epochs: Tensor, count: int | None = None) -> Tensor:
-        """(channel, event, filter) for the first `count` filters, from epochs that are free of the covariates."""
+    def matched(self, epochs: Tensor) -> Tensor:
+        """(channel, event, filter) from epochs that are free of the covariates."""
         if not self._timed:
             return epochs
-        windows, shapes = self._windows[:count], self._shapes[:count]
+        windows, shapes = self._windows, self._shapes
         covariance = epochs.mT @ epochs / epochs.shape[1]
         variances = covariance.diagonal(dim1=1, dim2=2)
         variances += _NOISE_FLOOR * variances.mean(1, keepdim=True) + 1e-12

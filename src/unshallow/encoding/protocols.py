@@ -1,7 +1,7 @@
 """The two protocols: how penalties are chosen, what the null is, and what counts as responsive."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
 import xarray as xr
@@ -10,6 +10,7 @@ from unshallow.encoding import limits, tasks, variables
 from unshallow.encoding.groups import ChannelGroup
 from unshallow.encoding.matched_lags import LASTING, filter_centres
 from unshallow.encoding.options import Options
+from unshallow.encoding.responses import Responses
 from unshallow.encoding.scores import Curves, Flips, PaperScores, ShallowFit, UniqueScores
 from unshallow.engine.runners import Runner
 from unshallow.engine.tasks import Task
@@ -63,32 +64,38 @@ class Calibrated(Protocol):
         levels, competitors = list(groups[0].levels), groups[0].competitors
         if not options.unique or len(competitors) < 2:
             competitors = []
-        # Up to four levels are screened alike, so adding one leaves the others' stored results in use.
-        fitting = {
-            "components": options.components,
-            "competitors": max(len(competitors), 4),
-            "penalty": options.penalty,
-        }
-        flipping = {"components": options.components, "surrogates": options.surrogates, "seed": options.seed}
+        # Up to four levels are screened alike, so adding one leaves the others' stored curves in use.
+        screened = max(len(competitors), 4)
 
-        def own(group: ChannelGroup, level: str) -> dict[str, object]:
-            return {"features": group.levels[level]}
+        def curves_task(group: ChannelGroup, batch: Responses, level: str) -> Task:
+            return group.task(
+                tasks.score_channels,
+                batch,
+                features=group.levels[level],
+                components=options.components,
+                competitors=screened,
+                penalty=options.penalty,
+            )
 
-        def own_and_others(group: ChannelGroup, level: str) -> dict[str, object]:
-            return own(group, level) | {"others": [group.levels[other] for other in competitors if other != level]}
+        def shallow_task(group: ChannelGroup, batch: Responses) -> Task:
+            return group.task(
+                tasks.fit_shallow_levels,
+                batch,
+                full=group.levels[FULL],
+                shallow=[group.levels[level] for level in competitors[:2]],
+                components=options.components,
+                competitors=screened,
+                penalty=options.penalty,
+            )
 
-        def full_and_shallow(group: ChannelGroup, level: str) -> dict[str, object]:
-            return {"full": group.levels[level], "shallow": [group.levels[other] for other in competitors[:2]]}
-
-        curves = _round(runner, Curves, tasks.score_channels, groups, levels, own, fitting)
-        flips = _round(
-            runner, Flips, tasks.flip_responsive, groups, levels if options.surrogates else [], own, flipping
-        )
-        unique = _round(runner, UniqueScores, tasks.flip_unique, groups, competitors, own_and_others, flipping)
+        curves = _level_by_level(runner, Curves, curves_task, groups, levels)
+        tested = levels if options.surrogates else []
+        flips = _all_levels(runner, Flips, tasks.flip_responsive, groups, tested, options)
+        unique = _all_levels(runner, UniqueScores, tasks.flip_unique, groups, competitors, options)
         result = variables.calibrated(curves, flips, unique)
         if competitors and FULL in levels:
-            fits = _round(runner, ShallowFit, tasks.fit_shallow_levels, groups, [FULL], full_and_shallow, fitting)
-            result = result.assign(variables.shallow_fit(fits[FULL]))
+            fits = runner.results_as(ShallowFit, [shallow_task(group, batch) for group, batch in _batches(groups)])
+            result = result.assign(variables.shallow_fit(fits))
         return result.assign_coords(filter_lag=filter_centres(groups[0].lags, LASTING)) if flips else result
 
 
@@ -109,12 +116,18 @@ class Paper(Protocol):
         return limits.channels_in_memory(events, lags, limits.NOMINAL_MEMORY)
 
     def run(self, groups: Sequence[ChannelGroup], options: Options, runner: Runner) -> xr.Dataset:
-        def own(group: ChannelGroup, level: str) -> dict[str, object]:
-            return {"features": group.levels[level]}
+        def shuffles_task(group: ChannelGroup, batch: Responses, level: str) -> Task:
+            return group.task(
+                tasks.shuffle_channels,
+                batch,
+                features=group.levels[level],
+                components=options.components,
+                penalty=options.penalty,
+                surrogates=options.surrogates,
+                seed=options.seed,
+            )
 
-        settings = {name: getattr(options, name) for name in ("components", "penalty", "surrogates", "seed")}
-        levels = list(groups[0].levels)
-        return variables.paper(_round(runner, PaperScores, tasks.shuffle_channels, groups, levels, own, settings))
+        return variables.paper(_level_by_level(runner, PaperScores, shuffles_task, groups, list(groups[0].levels)))
 
 
 PROTOCOLS = {protocol.name: protocol for protocol in (Calibrated(), Paper())}
@@ -126,22 +139,44 @@ def protocol_named(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def _round(
+def _batches(groups: Sequence[ChannelGroup]) -> list[tuple[ChannelGroup, Responses]]:
+    return [(group, batch) for group in groups for batch in group.batches]
+
+
+def _level_by_level(
     runner: Runner,
     kind: type[Result],
-    function: Callable[..., Result],
+    task: Callable[[ChannelGroup, Responses, str], Task],
     groups: Sequence[ChannelGroup],
     levels: Sequence[str],
-    features: Callable[[ChannelGroup, str], Mapping[str, object]],
-    settings: Mapping[str, object],
 ) -> dict[str, Sequence[Result]]:
-    """Run a task for each level and batch, level by level so that consecutive tasks share their factorisations."""
+    """Run a task for each level and batch, in an order in which consecutive tasks share their factorisations."""
+    batches = _batches(groups)
+    results = runner.results_as(kind, [task(group, batch, level) for level in levels for group, batch in batches])
+    count = len(batches)
+    return {level: results[place * count : (place + 1) * count] for place, level in enumerate(levels)}
+
+
+def _all_levels(
+    runner: Runner,
+    kind: type[Result],
+    test: Callable[..., list[Result]],
+    groups: Sequence[ChannelGroup],
+    levels: Sequence[str],
+    options: Options,
+) -> dict[str, Sequence[Result]]:
+    """Run a test with one task for each batch, since the levels share the filtering of its responses."""
+    if not levels:
+        return {}
     all_tasks = [
-        Task(function, design=group.design, batch=batch, lags=group.lags, **features(group, level), **settings)
-        for level in levels
-        for group in groups
-        for batch in group.batches
+        group.task(
+            test,
+            batch,
+            levels=[group.levels[level] for level in levels],
+            components=options.components,
+            surrogates=options.surrogates,
+            seed=options.seed,
+        )
+        for group, batch in _batches(groups)
     ]
-    results = runner.results_as(kind, all_tasks)
-    batches = sum(len(group.batches) for group in groups)
-    return {level: results[place * batches : (place + 1) * batches] for place, level in enumerate(levels)}
+    return dict(zip(levels, runner.lists_as(kind, all_tasks), strict=True))

@@ -1,12 +1,18 @@
 """The test of whether a level predicts a channel at all."""
 
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
+from unshallow.encoding.inputs import without_covariates
 from unshallow.encoding.matched import LagFilters, whitened_series
-from unshallow.numerics.pairs import NearPairs, PairWeights, narrowed, ridge_scores
+from unshallow.numerics.block_forms import Factors
+from unshallow.numerics.near_pairs import NearPairs
+from unshallow.numerics.pair_weights import PairWeights, covariate_weights, ridge_scores
 from unshallow.numerics.ridge import orthonormal, project_out
 
 MOST_PAIRED = 6000  # events whose pairs all get a weight: the weights take their square in memory
@@ -20,9 +26,7 @@ def covariate_basis(design: Design, extra: list[np.ndarray], rows: np.ndarray, d
 
 def residual_epochs(basis: Tensor, epochs: Tensor) -> Tensor:
     """(channel, event, lag) without the covariates, from responses (event, channel, lag) of unit variance."""
-    values = project_out(basis, epochs.flatten(1))
-    values *= values.square().mean(0) > 1e-9  # what the covariates explain wholly leaves only rounding
-    return values.view(epochs.shape).transpose(0, 1)
+    return without_covariates(basis, epochs).transpose(0, 1)
 
 
 def as_targets(filtered: Tensor) -> Tensor:
@@ -39,60 +43,61 @@ class ResponseFilter:
         if design.context.sampled:
             self._earlier = torch.as_tensor(design.context.neighbour(rows, 1), device=basis.device)
 
-    def __call__(self, epochs: Tensor, count: int | None = None) -> Tensor:
-        """(channel, event, filter) from `residual_epochs`, for the first `count` filters."""
+    def __call__(self, epochs: Tensor) -> Tensor:
+        """(channel, event, filter) from `residual_epochs`."""
         if self._earlier is None or epochs.shape[2] > 1:
-            return self._filters.matched(epochs, count)
+            return self._filters.matched(epochs)
         whitened = whitened_series(epochs, self._earlier)
         return residual_epochs(self._basis, whitened.transpose(0, 1))
 
 
-class ResponsiveTest:
-    """Block forms of one level's statistic, from its standardised features (event, dim).
+class ResponsiveTests:
+    """Block forms of each level's statistic, from its standardised features (event, dim).
 
     Past `MOST_PAIRED` events, only pairs from two different folds count. With the covariates projected out of
     each fold, those need no correction, and time and memory grow in step with the events.
     """
 
-    def __init__(self, features: Tensor, design: Design, filters: LagFilters) -> None:
-        device, events = features.device, np.arange(len(features))
+    def __init__(self, levels: Iterable[Tensor], design: Design, filters: LagFilters, device: torch.device) -> None:
+        events = np.arange(len(design.block))
         self._design, self._filters = design, filters
         self._parts = [events] if len(events) <= MOST_PAIRED else _separate_folds(design)
         self._bases = [covariate_basis(design, [design.context.timing], rows, device) for rows in self._parts]
         parts = list(zip(self._parts, self._bases, strict=True))
-        self._filter_parts = [ResponseFilter(design, filters, rows, basis) for rows, basis in parts]
-        residuals = torch.cat([project_out(basis, features[rows]) for rows, basis in parts])
+        self._response_filters = [ResponseFilter(design, filters, rows, basis) for rows, basis in parts]
+        self._block = design.block[np.concatenate(self._parts)]
+        residuals = (torch.cat([project_out(basis, values[rows]) for rows, basis in parts]) for values in levels)
         if len(parts) == 1:
             near = NearPairs(design.block, design.clock, design.gap, device)
-            self._weights: PairWeights | None = PairWeights(residuals, self._bases[0], near)
-            self.spread_kept = self._weights.spread_kept
+            self.weights = [covariate_weights(values, self._bases[0], near) for values in residuals]
         else:
-            self._weights, self._scores = None, ridge_scores(narrowed(residuals))
-            self.spread_kept = 1 - sum(basis.shape[1] for basis in self._bases) / len(residuals)
+            self.weights = [self._across_folds(values) for values in residuals]
 
-    def forms(self, epochs: Tensor) -> Tensor:
-        """(channel, filter, block, earlier block) from responses (event, channel, lag)."""
+    def forms(self, epochs: Tensor) -> Iterator[Tensor]:
+        """Each level's (channel, filter, block, earlier block), from responses (event, channel, lag)."""
         filtered = []
-        for rows, basis, response_filter in zip(self._parts, self._bases, self._filter_parts, strict=True):
+        for rows, basis, response_filter in zip(self._parts, self._bases, self._response_filters, strict=True):
             own = epochs if len(self._parts) == 1 else epochs[rows]
             filtered.append(as_targets(response_filter(residual_epochs(basis, self._filters.binned(own)))))
-        if self._weights is not None:
-            forms = all_blocks(self._weights.forms(filtered[0]), self._design.block, self._design.blocks)
-        else:
-            forms = self._across_folds(torch.cat(filtered))
-        return forms.unflatten(0, (epochs.shape[1], -1))
+        targets = filtered[0] if len(filtered) == 1 else torch.cat(filtered)
+        for weights in self.weights:
+            forms = all_blocks(weights.forms(targets), self._block, self._design.blocks)
+            yield forms.unflatten(0, (epochs.shape[1], -1))
 
-    def _across_folds(self, targets: Tensor) -> Tensor:
-        design = self._design
-        sizes = np.bincount(design.block[np.concatenate(self._parts)], minlength=design.blocks).tolist()
-        pieces = zip(targets.split(sizes), self._scores.split(sizes), strict=True)
-        projections = torch.stack([responses.T @ scores for responses, scores in pieces], dim=1)
-        counted = design.fold_of_block[:, None] > design.fold_of_block
-        return projections @ projections.mT * torch.as_tensor(counted, device=targets.device)
+    def _across_folds(self, features: Tensor) -> PairWeights:
+        present, starts = np.unique(self._block, return_index=True)
+        blocks = [slice(start, stop) for start, stop in pairwise([*starts.tolist(), len(features)])]
+        fold = self._design.fold_of_block[present]
+        counted = torch.as_tensor(fold[:, None] > fold, device=features.device)
+        factors = Factors(ridge_scores(features))
+        spread_kept = 1 - sum(basis.shape[1] for basis in self._bases) / len(features)
+        return PairWeights(lambda targets: factors.forms(targets, blocks) * counted, spread_kept)
 
 
 def all_blocks(forms: Tensor, block: np.ndarray, blocks: int) -> Tensor:
     """Forms over the blocks that occur in `block`, laid out over all `blocks`."""
+    if forms.shape[1] == blocks:
+        return forms
     present = torch.as_tensor(np.unique(block), device=forms.device)
     whole = forms.new_zeros(len(forms), blocks, blocks)
     whole[:, present[:, None], present] = forms

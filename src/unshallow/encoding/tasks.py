@@ -1,6 +1,6 @@
-"""What workers do for an encoding: each task is one level and one batch of channels.
+"""What workers do for an encoding: each task is one batch of channels, for one level or for all.
 
-Consecutive tasks mostly share a level, so the machine keeps what was last derived from the features.
+Consecutive tasks mostly share their levels, so the machine keeps what was last derived from the features.
 PyTorch is imported only when a task really runs.
 """
 
@@ -69,24 +69,29 @@ def flip_responsive(
     design: Shared[Design],
     batch: Responses,
     lags: np.ndarray,
-    features: LevelFeatures,
+    levels: Sequence[LevelFeatures],
     components: int | None,
     surrogates: int,
     seed: int,
-) -> Flips:
+) -> list[Flips]:
     """Testing channels."""
     from unshallow.encoding.flips import BlockFlips
     from unshallow.encoding.matched import LagFilters
-    from unshallow.encoding.responsive import ResponsiveTest
+    from unshallow.encoding.responsive import ResponsiveTests
 
-    filters = LagFilters(lags, _device(machine))
-    test = machine.keeper.get(
-        ["responsive", features, design, lags, components, machine.device],
-        lambda: ResponsiveTest(_tensor(machine, design.value, features, components), design.value, filters),
+    device = _device(machine)
+    filters = LagFilters(lags, device)
+    features = (_tensor(machine, design.value, level, components) for level in levels)
+    tests = machine.keeper.get(
+        ["responsive", levels, design, lags, components, machine.device],
+        lambda: ResponsiveTests(features, design.value, filters, device),
     )
-    flips = BlockFlips(design.value, filters, surrogates, seed, _device(machine), machine.memory // 8)
-    pieces = _pieces(machine, design, batch, lags)
-    return Flips.joined([flips.statistic(test.forms(piece), test.spread_kept) for piece in pieces])
+    flips = BlockFlips(design.value, filters, surrogates, seed, device, memory_of(machine) // 8)
+    by_level: list[list[Flips]] = [[] for _ in levels]
+    for piece in _pieces(machine, design, batch, lags):
+        for found, forms, weights in zip(by_level, tests.forms(piece), tests.weights, strict=True):
+            found.append(flips.statistic(forms, weights.spread_kept))
+    return [Flips.joined(found) for found in by_level]
 
 
 def flip_unique(
@@ -94,31 +99,34 @@ def flip_unique(
     design: Shared[Design],
     batch: Responses,
     lags: np.ndarray,
-    features: LevelFeatures,
-    others: Sequence[LevelFeatures],
+    levels: Sequence[LevelFeatures],
     components: int | None,
     surrogates: int,
     seed: int,
-) -> UniqueScores:
+) -> list[UniqueScores]:
     """Testing each level's own activity."""
     from unshallow.encoding.flips import BlockFlips
     from unshallow.encoding.matched import LagFilters
-    from unshallow.encoding.unique import UniqueTest
+    from unshallow.encoding.unique import Competitor, UniqueTests
 
-    filters = LagFilters(lags, _device(machine))
+    device = _device(machine)
+    filters = LagFilters(lags, device)
 
-    def prepared() -> UniqueTest:
-        own = _tensor(machine, design.value, features, components)
-        # Whole, since a level's effect may lie outside its leading components.
-        rest = [_tensor(machine, design.value, other, None) for other in others]
-        return UniqueTest(own, rest, features.is_lexical(), design.value, filters)
+    def competitor(level: LevelFeatures) -> Competitor:
+        whole = _tensor(machine, design.value, level, None)
+        tested = _tensor(machine, design.value, level, components) if components else whole
+        return Competitor(tested, whole, level.is_lexical())
 
-    test = machine.keeper.get(["unique", features, others, design, lags, components, machine.device], prepared)
-    flips = BlockFlips(design.value, filters, surrogates, seed, _device(machine), machine.memory // 8)
-    pieces = _pieces(machine, design, batch, lags)
-    return UniqueScores.joined(
-        [flips.unique_scores(test.forms(piece), test.expected, test.spread_kept) for piece in pieces]
+    tests = machine.keeper.get(
+        ["unique", levels, design, lags, components, machine.device],
+        lambda: UniqueTests([competitor(level) for level in levels], design.value, filters),
     )
+    flips = BlockFlips(design.value, filters, surrogates, seed, device, memory_of(machine) // 8)
+    by_level: list[list[UniqueScores]] = [[] for _ in levels]
+    for piece in _pieces(machine, design, batch, lags, len(levels)):
+        for found, forms in zip(by_level, tests.forms(piece), strict=True):
+            found.append(flips.unique_scores(forms))
+    return [UniqueScores.joined(found) for found in by_level]
 
 
 def shuffle_channels(
@@ -136,11 +144,18 @@ def shuffle_channels(
     from unshallow.encoding.paper import score_paper
 
     values = features.load()
-    size = limits.channels_in_memory(len(design.value.order), len(lags), machine.memory)
+    size = limits.channels_in_memory(len(design.value.order), len(lags), memory_of(machine))
     pieces = batch.tensors(design.value, _device(machine), size)
     return PaperScores.joined(
         [score_paper(values, design.value, piece, components, penalty, surrogates, seed) for piece in pieces]
     )
+
+
+def memory_of(machine: Machine) -> int:
+    """The budget in bytes. Only the worker knows what its GPU has."""
+    from unshallow.numerics.devices import gpu_memory
+
+    return machine.memory or gpu_memory(_device(machine)) or machine.host_memory
 
 
 def _device(machine: Machine) -> "torch.device":
@@ -163,11 +178,13 @@ def _models(
     from unshallow.encoding.curves import LevelModels
 
     values = [features.load() for features in levels]
-    return LevelModels(values, design, components, competitors, _device(machine), machine.memory // 4)
+    return LevelModels(values, design, components, competitors, _device(machine), memory_of(machine) // 4)
 
 
-def _pieces(machine: Machine, design: Shared[Design], batch: Responses, lags: np.ndarray) -> Iterator["torch.Tensor"]:
-    """The batch's responses, as many channels at a time as fit."""
+def _pieces(
+    machine: Machine, design: Shared[Design], batch: Responses, lags: np.ndarray, levels: int = 1
+) -> Iterator["torch.Tensor"]:
+    """The batch's responses, as many channels at a time as fit beside the block forms of so many `levels`."""
     device, value = _device(machine), design.value
-    size = limits.channels_at_speed(len(value.order), len(lags), machine.memory, device.type, value.blocks)
+    size = limits.channels_at_speed(len(value.order), len(lags), memory_of(machine), device.type, value.blocks, levels)
     return batch.tensors(value, device, size)

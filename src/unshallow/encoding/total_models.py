@@ -4,44 +4,60 @@ The partial r refits the covariates in each test part. Here their weights come f
 to single runs (intercepts, drift and confounds) cannot be carried to another part, and is projected out of each.
 """
 
-from functools import cache, lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from unshallow.encoding.curves import correlation
-from unshallow.encoding.design import FOLDS, Design
-from unshallow.encoding.inputs import covariates_of, feature_tensor
-from unshallow.encoding.tuning import FoldModels
-from unshallow.numerics.devices import precise
+from unshallow.encoding.curves import LevelModels, correlation
+from unshallow.encoding.design import Design
+from unshallow.encoding.inputs import FoldCovariates, covariates_of
+from unshallow.numerics.folds import Fold
 from unshallow.numerics.ridge import Features, Split, orthonormal, project_out
 
 _COLLINEAR = 1e-6
 
 
+@dataclass(frozen=True)
 class _Baseline:
     """One fold's least-squares fit of the covariates that runs share."""
 
-    def __init__(self, design: Design, fold: int) -> None:
-        shared_count = design.covariates.shape[1] - design.own_covariates
-        intercepts = design.run[:, None] == np.unique(design.run)
-        own = torch.from_numpy(np.hstack([intercepts, design.covariates[:, shared_count:]], dtype=float))
-        self.shared = torch.nn.functional.normalize(torch.from_numpy(design.covariates[:, :shared_count]), dim=0)
-        self.train, self.test = covariates_of(design).rows[fold]
-        self.train_basis = covariates_of(design).bases[fold][0]
-        self.own_test_basis = orthonormal(own[self.test])
-        beyond_own = project_out(orthonormal(own[self.train]), self.shared[self.train])
-        self._solution = torch.linalg.pinv(beyond_own, atol=_COLLINEAR)
-
-    def predicted(self, values: Tensor) -> Tensor:
-        """The covariates' prediction of `values` (event, column) at every event, from the training part."""
-        return self.shared.to(values) @ (self._solution.to(values) @ values[self.train])
+    own_test_basis: Tensor  # of the covariates that belong to single runs
+    shared_test: Tensor  # (test event, covariate), without those
+    solution: Tensor  # (covariate, training event)
 
 
 @lru_cache(maxsize=1)
 def _baselines(design: Design) -> list[_Baseline]:
-    return [_Baseline(design, fold) for fold in range(FOLDS)]
+    shared_count = design.covariates.shape[1] - design.own_covariates
+    intercepts = design.run[:, None] == np.unique(design.run)
+    own = torch.from_numpy(np.hstack([intercepts, design.covariates[:, shared_count:]], dtype=float))
+    shared = torch.nn.functional.normalize(torch.from_numpy(design.covariates[:, :shared_count]), dim=0)
+
+    def baseline(fold: Fold) -> _Baseline:
+        test_basis = orthonormal(own[fold.test])
+        beyond_own = project_out(orthonormal(fold.train(own)), fold.train(shared))
+        solution = torch.linalg.pinv(beyond_own, atol=_COLLINEAR)
+        return _Baseline(test_basis, project_out(test_basis, shared[fold.test]), solution)
+
+    return [baseline(covariates.fold) for covariates in covariates_of(design).folds]
+
+
+class _TotalSplit(Split):
+    """A split whose test part loses only what the training part says of the shared covariates."""
+
+    def __init__(self, features: Features, covariates: FoldCovariates, baseline: _Baseline) -> None:
+        super().__init__(features, covariates.fold, covariates.train, baseline.own_test_basis)
+        self._shared, self._solution = baseline.shared_test.to(features.values), baseline.solution.to(features.values)
+
+    def baseline(self, values: Tensor) -> Tensor:
+        """The covariates' prediction of the test rows of `values` (event, column)."""
+        return self._shared @ self.fold.times_train(self._solution, values)
+
+    def test_part(self, values: Tensor) -> Tensor:
+        return super().test_part(values) - self.baseline(values)
 
 
 class TotalModels:
@@ -50,23 +66,10 @@ class TotalModels:
     def __init__(
         self, features: np.ndarray, design: Design, components: int | None, device: torch.device, memory: int
     ) -> None:
-        values_on = cache(partial(feature_tensor, features, design, components))
+        def split(values: Features, covariates: FoldCovariates) -> Split:
+            return _TotalSplit(values, covariates, _baselines(design)[covariates.number])
 
-        def split(baseline: _Baseline, where: torch.device, dtype: torch.dtype) -> Split:
-            values = values_on(where, dtype)
-            beyond = Features(values - baseline.predicted(values))
-            return Split(beyond, [baseline.train_basis, baseline.own_test_basis], baseline.train, baseline.test)
-
-        self._baselines = _baselines(design)
-        self._folds = [
-            FoldModels(
-                split(baseline, device, torch.float32),
-                partial(split, baseline, precise(device), torch.float64),
-                competitors=1,
-                memory=memory // FOLDS,
-            )
-            for baseline in self._baselines
-        ]
+        self._level = LevelModels([features], design, components, 1, device, memory, split)
 
     def score(self, responses: Tensor, penalties: np.ndarray) -> list[np.ndarray]:
         """The baseline's r, the total r and the gain in R², for responses (event, channel), penalties (channel, fold).
@@ -74,11 +77,12 @@ class TotalModels:
         Below, y is the response, b the baseline's prediction, and p what the level adds to that prediction.
         """
         yy, yb, bb, yp, bp, pp = responses.new_zeros(6, responses.shape[1])
-        for fold, (baseline, models) in enumerate(zip(self._baselines, self._folds, strict=True)):
+        for fold, (models, own) in enumerate(self._level.with_responses(responses[..., None])):
             split = models.split
-            train, y = split.divide(responses)
-            b = project_out(split.test_basis, baseline.predicted(responses)[split.test])
-            sums = models.held_out(torch.stack([train, train], dim=2), torch.stack([y, b], dim=2), penalties[:, fold])
+            assert isinstance(split, _TotalSplit)
+            y = project_out(split.test_basis, responses[split.fold.test])
+            b = split.baseline(responses)
+            sums = models.held_out(own, torch.stack([y, b], dim=2), penalties[:, fold])
             yy += y.square().sum(0)
             yb += (y * b).sum(0)
             bb += b.square().sum(0)

@@ -12,6 +12,7 @@ from unshallow.encoding.groups import ChannelGroup, LevelFeatures
 from unshallow.encoding.options import Options
 from unshallow.encoding.responses import Responses
 from unshallow.encoding.scores import ByChannel
+from unshallow.encoding.tasks import memory_of
 from unshallow.engine.runners import Runner
 from unshallow.engine.tasks import Machine, Shared, Task
 
@@ -67,9 +68,9 @@ def score_totals(
     device = choose_device(machine.device)
     models = machine.keeper.get(
         ["totals", features, design, components, machine.device],
-        lambda: TotalModels(features.load(), design.value, components, device, machine.memory // 4),
+        lambda: TotalModels(features.load(), design.value, components, device, memory_of(machine) // 4),
     )
-    size = limits.channels_at_speed(len(design.value.order), lags, machine.memory, device.type)
+    size = limits.channels_at_speed(len(design.value.order), lags, memory_of(machine), device.type)
     at_peaks = []
     for start in range(0, batch.channels, size):
         own = slice(start, start + size)

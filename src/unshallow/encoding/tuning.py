@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unshallow.encoding.fold_responses import FoldResponses
 from unshallow.errors import UnshallowError
-from unshallow.numerics.ridge import Split
+from unshallow.numerics.products import product
+from unshallow.numerics.ridge import Operator, Split, project_out
 from unshallow.numerics.validation import InnerError
 
 _STEP = 4.0  # each penalty is this many times smaller than the last
@@ -31,22 +33,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class HeldOutSums:
-    """Sums over a test part, each (target,), of observed responses y and predictions p."""
+    """Sums over a test part of observed responses y and predictions p."""
 
     product: Tensor  # y p
     predicted: Tensor  # p p
-
-
-@dataclass(frozen=True)
-class _Operator:
-    """As `Split.operator` gives it."""
-
-    basis: Tensor | None
-    weights: Tensor
-
-    @property
-    def nbytes(self) -> int:
-        return self.weights.nbytes + (0 if self.basis is None else self.basis.nbytes)
 
 
 class _Sized(Protocol):
@@ -69,13 +59,14 @@ class FoldModels:
         self._competitors, self._memory = competitors, memory
         self._kept: OrderedDict[tuple[str, float | None], Any] = OrderedDict()
 
-    def best_lags(self, train: Tensor) -> Tensor:
-        """The lag of training responses (event, channel, lag) with most energy in the leading directions."""
-        if train.shape[2] == 1:
-            return torch.zeros(train.shape[1], dtype=torch.long, device=train.device)
-        targets = train.flatten(1)
-        energy = (self._leading.T @ targets).square().sum(0) / targets.square().sum(0).clamp_min(1e-12)
-        return energy.view(train.shape[1:]).argmax(1)
+    def best_lags(self, responses: FoldResponses) -> Tensor:
+        """Each channel's lag whose training responses have most energy in the leading directions."""
+        _, channels, lags = responses.whole.shape
+        if lags == 1:
+            return torch.zeros(channels, dtype=torch.long, device=responses.whole.device)
+        leading = self.split.fold.times_train(self._leading.T, responses.whole.flatten(1))
+        energy = leading.square().sum(0) / responses.train_squares.clamp_min(1e-12)
+        return energy.view(channels, lags).argmax(1)
 
     def choose(self, train: Tensor, fixed: float | None) -> Choice:
         """Lower each target's penalty from the largest, for as long as its inner error clearly falls.
@@ -94,30 +85,39 @@ class FoldModels:
                 break
         return Choice(chosen, 1 - errors / self._inner_error(None, train).clip(1e-12))
 
-    def held_out(self, train: Tensor, test: Tensor, penalties: np.ndarray) -> HeldOutSums:
-        """Sums (channel, lag) for responses (event, channel, lag) without the covariates, and a penalty a channel."""
-        sums = HeldOutSums(train.new_empty(train.shape[1:]), train.new_empty(train.shape[1:]))
+    def held_out(self, responses: FoldResponses, observed: Tensor, penalties: np.ndarray) -> HeldOutSums:
+        """Sums (channel, lag) with `observed` (test event, channel, lag), at a penalty for each channel.
+
+        Where the responses have one lag, its prediction is set against every column of `observed`.
+        """
+        products, predicted_squares = observed.new_empty(observed.shape[1:]), observed.new_empty(observed.shape[1:])
         for penalty in np.unique(penalties).tolist():
-            channels = slice(None) if (penalties == penalty).all() else np.flatnonzero(penalties == penalty)
+            channels: slice | Tensor = slice(None)
+            if (penalties != penalty).any():
+                channels = torch.as_tensor(np.flatnonzero(penalties == penalty), device=observed.device)
             operator = self._cached("operator", penalty, self._operator)
-            predicted = operator.weights @ train[:, channels].flatten(1)
-            observed = test[:, channels].flatten(1)
+            if operator.on_products:
+                predicted = product(operator.weights, responses.train_products[:, channels].flatten(1))
+            else:
+                predicted = self.split.fold.times_train(operator.weights, responses.whole[:, channels].flatten(1))
+            predicted = predicted.unflatten(1, (-1, responses.whole.shape[2]))
+            own = observed[:, channels]
             if operator.basis is not None:
-                observed = operator.basis.T @ observed
-            sums.product[channels] = (observed * predicted).sum(0).view(-1, train.shape[2])
-            sums.predicted[channels] = predicted.square().sum(0).view(-1, train.shape[2])
-        return sums
+                own = product(operator.basis.T, own.flatten(1)).unflatten(1, own.shape[1:])
+            products[channels] = (own * predicted).sum(0)
+            predicted_squares[channels] = predicted.square_().sum(0)
+        return HeldOutSums(products, predicted_squares)
 
     def _inner_error(self, penalty: float | None, train: Tensor) -> np.ndarray:
         return self._cached("error", penalty, lambda own: InnerError(self.split, own))(train).cpu().numpy()
 
-    def _operator(self, penalty: float) -> _Operator:
-        split = self.split
-        if penalty * _WELL_CONDITIONED < split.largest_penalty:
-            split = self._precise_split()
-        basis, weights = split.operator(penalty)
-        device = self.split.train.device
-        return _Operator(None if basis is None else basis.float().to(device), weights.float().to(device))
+    def _operator(self, penalty: float) -> Operator:
+        features = self.split.features.values
+        if penalty * _WELL_CONDITIONED < self.split.largest_penalty:
+            # So small a penalty would magnify the rounding of float32 products too.
+            return self._precise_split().operator(penalty, on_products=False).like(features)
+        is_narrow = 2 * features.shape[1] < len(self.split.train_basis)
+        return self.split.operator(penalty, on_products=is_narrow)
 
     def _cached(self, kind: str, penalty: float | None, make: Callable[[Any], Kept]) -> Kept:
         kept = self._kept.pop((kind, penalty), None)
@@ -134,12 +134,13 @@ class FoldModels:
     @cached_property
     def _leading(self) -> Tensor:
         """An orthonormal basis near the training features' leading principal components, by subspace iteration."""
-        features = self.split.divide(self.split.features.values)[0]
+        features = self.split.train_part(self.split.features.values)
         count = max(1, min(_DIRECTIONS, len(features) // (3 * self._competitors)))
         if features.shape[1] <= count:
-            return torch.linalg.qr(features).Q
+            return project_out(self.split.train_basis, torch.linalg.qr(features).Q)
         start = torch.randn(features.shape[1], count, generator=torch.Generator().manual_seed(0))
-        basis = torch.linalg.qr(features @ start.to(features)).Q
+        basis = torch.linalg.qr(product(features, start.to(features))).Q
         for _ in range(2):
-            basis = torch.linalg.qr(features @ torch.linalg.qr(features.T @ basis).Q).Q
-        return basis
+            directions = torch.linalg.qr(product(features.T, basis)).Q
+            basis = torch.linalg.qr(product(features, directions)).Q
+        return project_out(self.split.train_basis, basis)  # spare columns of a QR may point anywhere

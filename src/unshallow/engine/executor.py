@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from unshallow.engine.claims import Claims
-from unshallow.engine.runners import T, TypedRecords
+from unshallow.engine.runners import T, TypedRecords, typed_lists
 from unshallow.engine.store import Record, Store
 from unshallow.engine.tasks import Machine, Task, perform
 from unshallow.engine.worker import ONE_AT_A_TIME, respect_allocation
@@ -45,6 +45,9 @@ class Executor:
 
     def results_as(self, kind: type[T], tasks: Sequence[Task]) -> Sequence[T]:
         return TypedRecords(kind, self.results(tasks))
+
+    def lists_as(self, kind: type[T], tasks: Sequence[Task]) -> list[Sequence[T]]:
+        return typed_lists(kind, self.results(tasks))
 
     def results(self, tasks: Sequence[Task]) -> list[Record]:
         self._note(tasks)

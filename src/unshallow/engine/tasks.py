@@ -19,6 +19,9 @@ from unshallow.version import __version__
 
 T = TypeVar("T")
 
+LIST_LENGTH = "length"
+HOST_MEMORY = 8 * 2**30  # by default; more does not make a CPU faster
+
 
 @dataclass(frozen=True)
 class Input:
@@ -85,16 +88,25 @@ def _keeper_of_process() -> Keeper:
 
 @dataclass(frozen=True)
 class Machine:
-    """How a task is computed. None of this is part of a key. `memory` is a budget in bytes."""
+    """How a task is computed. None of this is part of a key."""
 
     store: Path = Path()
     device: str = "auto"
-    memory: int = 8 * 2**30
+    memory: int | None = None  # the budget in bytes, if the user set one
     keeper: Keeper = field(default_factory=Keeper)
+
+    @classmethod
+    def within(cls, memory_gb: float | None, device: str, store: Path = Path()) -> "Machine":
+        return cls(store, device, None if memory_gb is None else max(1, int(memory_gb * 2**30)))
+
+    @property
+    def host_memory(self) -> int:
+        """The budget for work that never leaves the CPU."""
+        return self.memory or HOST_MEMORY
 
 
 class Task:
-    """`function(machine, **arguments)` gives arrays and JSON values, as a dataclass's fields or by name.
+    """`function(machine, **arguments)` gives arrays and JSON values: by name, as a dataclass, or a list of those.
 
     A task among the arguments, also inside a list, dictionary or dataclass, is run first and arrives as its `Record`.
     The first line of the function's docstring is the title of its progress bar.
@@ -139,8 +151,19 @@ def perform(function: Callable[..., Any], arguments: dict[str, Any], key: str, m
     result = function(machine, **_replace(arguments, Stored, lambda stored: store.read(stored.key)))
     for file in _find(arguments, Input):
         file.confirm()
-    store.write(key, result if isinstance(result, Mapping) else _fields_of(result))
+    store.write(key, _by_name(result))
     return time.perf_counter() - started
+
+
+def _by_name(result: Any) -> Mapping[str, Any]:
+    if isinstance(result, Mapping):
+        return result
+    if not isinstance(result, list):
+        return _fields_of(result)
+    named = {
+        f"{place}/{name}": value for place, entry in enumerate(result) for name, value in _fields_of(entry).items()
+    }
+    return named | {LIST_LENGTH: len(result)}
 
 
 def _fields_of(record: Any) -> dict[str, Any]:

@@ -1,10 +1,13 @@
-"""Choosing where tensors live."""
+"""Choosing where tensors live, and how much memory they may take."""
 
 import torch
 
 from unshallow.errors import UnshallowError
 
 Device = str | torch.device
+
+_GPU_SHARE = 0.6  # of the free memory; the matrices that are factorised come on top
+_CACHED_NUMBERS = 2**21
 
 
 def choose_device(name: Device = "auto") -> torch.device:
@@ -20,3 +23,24 @@ def choose_device(name: Device = "auto") -> torch.device:
 def precise(device: torch.device) -> torch.device:
     """Where float64 work for `device` is done: Apple's GPUs have no float64."""
     return torch.device("cpu") if device.type == "mps" else device
+
+
+def gpu_memory(device: torch.device) -> int | None:
+    """The bytes that batches may take on a GPU, or None for a CPU."""
+    if device.type == "cuda":
+        free, _ = torch.cuda.mem_get_info(device)
+        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(_GPU_SHARE * (free + reusable))
+    if device.type == "mps":
+        return int(_GPU_SHARE * (torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()))
+    return None
+
+
+def cached_columns(values: torch.Tensor, each: int) -> tuple[torch.Tensor, ...]:
+    """A matrix in slices of columns that stay in a CPU's cache, if `each` takes so many numbers.
+
+    A GPU is fastest on all at once.
+    """
+    if values.device.type != "cpu":
+        return (values,)
+    return values.split(max(1, _CACHED_NUMBERS // each // 64) * 64, dim=1)

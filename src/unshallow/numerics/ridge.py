@@ -5,19 +5,24 @@ out of the training part and the test part separately. A fit works on the featur
 kernel, whichever is smaller.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from unshallow.numerics.folds import Fold
+from unshallow.numerics.products import gram_of, kernel_of, product
+
 
 def standardised(features: Tensor, components: int | None = None) -> Tensor:
     """Columns at zero mean and unit variance, without the constant ones; then principal components, if asked."""
-    features = features[:, features.amax(0) > features.amin(0)]
+    extent = features.amax(0) - features.amin(0)
+    if not extent.all():
+        features, extent = features[:, extent > 0], extent[extent > 0]
     features = features - features.mean(0)
-    features = features / features.abs().amax(0)  # keeps squares of very small or large numbers in range
-    features = features / features.square().mean(0).sqrt()
+    features /= extent  # keeps squares of very small or large numbers in range
+    features /= features.square().mean(0).sqrt()
     if components and components < min(features.shape):
         left, values, _ = torch.linalg.svd(features, full_matrices=False)
         return left[:, :components] * values[:components]
@@ -33,7 +38,8 @@ def orthonormal(columns: Tensor) -> Tensor:
 
 def project_out(basis: Tensor, values: Tensor) -> Tensor:
     """The residuals of `values` (event, column) from an orthonormal basis."""
-    return torch.addmm(values, basis, basis.T @ values, alpha=-1)
+    fitted = product(basis, product(basis.T, values))
+    return torch.sub(values, fitted, out=fitted)
 
 
 def ridge_factor(square: Tensor, ridge: float | Tensor) -> Tensor:
@@ -59,46 +65,84 @@ class Features:
 
     @cached_property
     def kernel(self) -> Tensor:
-        return self.values @ self.values.T
+        return kernel_of(self.values)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The prediction of a test part is `basis @ weights @ v`.
+
+    v holds the training responses y, or if the operator is `on_products`, the fewer numbers `X_train' y`.
+    """
+
+    basis: Tensor | None  # orthonormal (test event, rank), or None for the identity
+    weights: Tensor
+    on_products: bool
+
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes
+
+    def like(self, other: Tensor) -> "Operator":
+        """With the other's type, on its device."""
+        basis = None if self.basis is None else self.basis.to(other)
+        return Operator(basis, self.weights.to(other), self.on_products)
 
 
 class Split:
-    """`bases` are orthonormal bases of the covariates, on the `train` rows and on the `test` rows."""
+    """One fold's features. The two bases are orthonormal, and span the covariates on its training and test rows."""
 
-    def __init__(self, features: Features, bases: Sequence[Tensor], train: Tensor, test: Tensor) -> None:
-        self.features = features
-        self.train_basis, self.test_basis = (basis.to(features.values) for basis in bases)
-        self.train, self.test = train.to(features.values.device), test.to(features.values.device)
-        self.is_wide = features.values.shape[1] > len(train)
+    def __init__(self, features: Features, fold: Fold, train_basis: Tensor, test_basis: Tensor) -> None:
+        self.features, self.fold = features, fold
+        self.train_basis, self.test_basis = train_basis.to(features.values), test_basis.to(features.values)
+        self.is_wide = features.values.shape[1] > len(train_basis)
 
-    def divide(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """The training and test rows of (event, column), without the covariates."""
-        return project_out(self.train_basis, values[self.train]), project_out(self.test_basis, values[self.test])
+    def train_part(self, values: Tensor) -> Tensor:
+        """The training rows of (event, column), without the covariates."""
+        return project_out(self.train_basis, self.fold.train(values))
 
-    @cached_property
-    def parts(self) -> tuple[Tensor, Tensor]:
-        """`X_train` and `X_test`."""
-        return self.divide(self.features.values)
+    def test_part(self, values: Tensor) -> Tensor:
+        """The test rows of (event, column), without the covariates."""
+        return project_out(self.test_basis, values[self.fold.test])
 
     @cached_property
-    def kernels(self) -> tuple[Tensor, Tensor]:
-        """`X_train X_train'` and `X_test X_train'`."""
-        return self.divide(project_out(self.train_basis, self.features.kernel[self.train]).T)
+    def train_features(self) -> Tensor:
+        return self.train_part(self.features.values)
 
     @cached_property
-    def gram(self) -> Tensor:
-        return self.parts[0].T @ self.parts[0]
+    def covariate_loadings(self) -> Tensor:
+        """(dim, covariate): what `train_part` takes from the features, in the training basis."""
+        return self.fold.times_train(self.train_basis.T, self.features.values).T
+
+    @cached_property
+    def square(self) -> Tensor:
+        """`X_train X_train'` for wide features, and else `X_train' X_train`."""
+        return self._kernels[0] if self.is_wide else gram_of(self.train_features)
 
     @cached_property
     def largest_penalty(self) -> float:
-        return max(detection_penalty(self.kernels[0] if self.is_wide else self.gram), 1.0)
+        return max(detection_penalty(self.square), 1.0)
 
-    def operator(self, penalty: float) -> tuple[Tensor | None, Tensor]:
-        """Orthonormal Q (test, rank), or None for the identity, and F (rank, train): the prediction is `Q F y`."""
-        if self.is_wide:
-            square, cross = self.kernels
-            return None, torch.cholesky_solve(cross.T, ridge_factor(square.clone(), penalty)).T
-        train, test = self.parts
+    def operator(self, penalty: float, on_products: bool) -> Operator:
+        """Wide features have no operator `on_products`."""
+        lower = ridge_factor(self.square.clone(), penalty)
+        basis, test = (None, self._kernels[1]) if self.is_wide else self._test_features
+        weights = torch.cholesky_solve(test.T, lower).T
+        if not self.is_wide and not on_products:
+            weights = product(weights, self.train_features.T)
+        return Operator(basis, weights, on_products)
+
+    @cached_property
+    def _kernels(self) -> tuple[Tensor, Tensor]:
+        """`X_train X_train'` and `X_test X_train'`."""
+        with_train = self.train_part(self.features.kernel).T
+        return self.train_part(with_train), self.test_part(with_train)
+
+    @cached_property
+    def _test_features(self) -> tuple[Tensor | None, Tensor]:
+        """`X_test` as a basis and its coordinates. Few features span few of the test events' dimensions."""
+        test = self.test_part(self.features.values)
+        if 1.25 * test.shape[1] > len(test):
+            return None, test
         basis, triangle = torch.linalg.qr(test)
-        solved = torch.cholesky_solve(triangle.T, ridge_factor(self.gram.clone(), penalty))
-        return basis, solved.T @ train.T
+        return basis, triangle

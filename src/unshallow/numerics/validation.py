@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from unshallow.numerics.ridge import Split, ridge_factor
+from unshallow.numerics.products import product, solve_lower
+from unshallow.numerics.ridge import Split, project_out, ridge_factor
 
 _CHUNK = 64  # events left out together, so that neighbours in time cannot vouch for each other
 
@@ -17,20 +18,20 @@ class InnerError:
     """For one penalty. With None, the model holds the covariates alone."""
 
     def __init__(self, split: Split, penalty: float | None) -> None:
-        events = len(split.train)
+        events = len(split.train_basis)
         self._size = min(_CHUNK, max(1, events // 16))
         self._padding = -events % self._size
         self._maker: Tensor | None = None  # M, for features wider than the training part is long
         self._scores = split.train_basis[:, :0]  # else W, with `M = I - W W'`
         blocks = torch.eye(self._size).to(split.train_basis).repeat((events + self._padding) // self._size, 1, 1)
         if penalty is not None and split.is_wide:
-            self._maker = torch.cholesky_inverse(ridge_factor(split.kernels[0] / penalty, 1.0))
+            self._maker = torch.cholesky_inverse(ridge_factor(split.square / penalty, 1.0)).T  # by rows
             for block, start in zip(blocks, range(0, events, self._size), strict=True):
                 part = self._maker[start : start + self._size, start : start + self._size]
                 block[: len(part), : len(part)] = part
         elif penalty is not None:
-            lower = ridge_factor(split.gram.clone(), penalty)
-            self._scores = torch.linalg.solve_triangular(lower, split.parts[0].T, upper=False).T
+            lower = ridge_factor(split.square.clone(), penalty)
+            self._scores = solve_lower(lower, split.train_features.T).T
             blocks -= self._leverage(self._scores)
         # Not quite all of the covariates' leverage, or a run that lies within one chunk would be singular.
         self._inverses = torch.linalg.inv(blocks - 0.999 * self._leverage(split.train_basis))
@@ -38,11 +39,13 @@ class InnerError:
 
     def __call__(self, responses: Tensor) -> Tensor:
         """The summed squared error (target,) of training responses (event, target) without the covariates."""
+        errors = self._inverses @ self._chunks(self._residuals(responses))
+        return errors.square().sum((0, 1))
+
+    def _residuals(self, responses: Tensor) -> Tensor:
         if self._maker is None:
-            residuals = responses - self._scores @ (self._scores.T @ responses)
-        else:
-            residuals = self._maker @ responses
-        return (self._inverses @ self._chunks(residuals)).square().sum((0, 1))
+            return project_out(self._scores, responses)
+        return product(self._maker, responses)
 
     def _chunks(self, rows: Tensor) -> Tensor:
         return pad(rows, (0, 0, 0, self._padding)).unflatten(0, (-1, self._size))

@@ -74,7 +74,7 @@ class Settings(Section):
     seed: NonNegativeInt = 0
     simulated: bool = False
     device: Annotated[str, AnyCase] = "auto"
-    memory_gb: Annotated[float, Field(ge=1)] = 8.0
+    memory_gb: Annotated[float, Field(ge=1)] | None = None
     store: Place | None = None
     data_folder: Place | None = None
     model: Model | None = None

@@ -14,7 +14,7 @@ from unshallow.study import model_tasks
 
 @contextmanager
 def executing(settings: Settings, scheduler: str | None = None) -> Iterator[Executor]:
-    machine = Machine(settings.store_folder, settings.device, int(settings.memory_gb * 2**30))
+    machine = Machine.within(settings.memory_gb, settings.device, settings.store_folder)
     claims = Claims(settings.store_folder, settings.output)
     with ExitStack() as stack:
         stack.callback(model_tasks.loaded.cache_clear)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unshallow.encoding import limits
+from unshallow.engine.tasks import Machine
 from unshallow.features.space import FULL, Role
 from unshallow.recordings.recording import Recording
 from unshallow.settings.study_file import level_names
@@ -121,7 +122,7 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
             memory = 24 * held**2
     variants = _models(study) + settings.controls.shifted_text
     batches = 50 * events * (targets + min(events, sum(widths))) + 16 * (channels + 200) * surrogates
-    memory += min(settings.memory_gb * 2**30, batches)
+    memory += min(Machine.within(settings.memory_gb, settings.device).host_memory, batches)
 
     disk = len(widths) * (24 * targets + channels * (4 * surrogates + 80 * max(len(study.lags), 5)))
     for run in runs:  # a continuous signal is stored at four times the epochs' rate, at most

@@ -157,7 +157,9 @@ def prepare_signals(
     """Reading and filtering recordings."""
     raw = signals.open_raw(files[0].path)
     with blaming(files[0].path):
-        return signals.read_signals(raw, names, bad_spans, rate, band, line_frequency, rereference, machine.memory // 2)
+        return signals.read_signals(
+            raw, names, bad_spans, rate, band, line_frequency, rereference, machine.host_memory // 2
+        )
 
 
 RECORDING = Electrophysiology
