@@ -1,37 +1,66 @@
-"""Encoding beside himalaya, on simulated features and responses at the Podcast's word onsets."""
+"""Encoding at the defaults beside himalaya, on simulated features and responses at the Podcast's word onsets."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.stats import pearsonr, zscore
+from threadpoolctl import threadpool_limits
 
 import unshallow as us
-from benchmarks.material import podcast_words
+from benchmarks.material import LEVELS, podcast_words
 from benchmarks.measure import Measured, himalaya, isolated, report, require_r, stopwatch
 from unshallow.encoding.design import FOLDS, make_design
 
-CHANNELS, LEVELS, PEAK = 1268, 5, 76
-PLANTED = np.arange(128) * 9  # the first level's channels; each further level has the next ones
 LAGS = np.arange(-64, 64) / 32
-WIDTHS = (768, 5120)
-CPU = torch.device("cpu")
-# himalaya's backend, and its batches of targets and of penalties; the fastest first.
-PEERS = [("torch", 1024, 1), ("numpy", 4096, 10), ("numpy", 1024, 1), ("numpy", 4096, 1)]
+PEAK = 76  # the place among the lags of each planted effect
+EVERY = 9  # each level is planted in every ninth channel
+SLICE = 4096  # targets on which himalaya is timed on a CPU
 
 
-def problem(width, channels, levels=1):
+@dataclass(frozen=True)
+class Size:
+    words: int
+    width: int
+    channels: int
+
+    def __str__(self):
+        return f"{self.words:,} words, {self.width:,} dimensions, {self.channels * len(LAGS):,} targets"
+
+
+@dataclass(frozen=True)
+class Peer:
+    """himalaya's backend, and the sizes of its batches."""
+
+    backend: str
+    targets: int
+    penalties: int
+
+
+MIDDLING, PODCAST, WIDE_PODCAST = Size(3000, 896, 500), Size(5136, 768, 1268), Size(5136, 5120, 1268)
+PEERS = [Peer("torch", 1024, 1), Peer("torch", 4096, 1), Peer("numpy", 1024, 1), Peer("numpy", 4096, 10)]
+
+
+def planted(channels):
+    """The first level's channels. Each further level has the next ones."""
+    return np.arange(0, channels, EVERY)[:128]
+
+
+def problem(width, channels, levels=1, words=None):
     """Onsets; each level's features, with a falling spectrum like embeddings; and responses."""
-    onsets, features = podcast_words().onset.to_numpy(), []
+    onsets, features = podcast_words().onset.to_numpy()[:words], []
     responses = np.empty((len(onsets), channels, len(LAGS)), np.float32)
     for channel in range(channels):
         responses[:, channel] = np.random.default_rng([0, channel]).standard_normal(responses[:, 0].shape, np.float32)
     bump = np.exp(-0.5 * ((np.arange(len(LAGS)) - PEAK) / 3) ** 2)
+    first = planted(channels)
     for level in range(levels):
         rng = np.random.default_rng([1, level])
         mixed = rng.standard_normal((len(onsets), 256), np.float32) / np.arange(1, 257, dtype=np.float32) ** 0.35
         noise = 3 * rng.standard_normal((len(onsets), width), np.float32)
         features.append(zscore(mixed @ rng.standard_normal((256, width), np.float32) + noise))
-        effects = zscore(features[-1] @ rng.standard_normal((width, len(PLANTED)), np.float32))
-        for channel, effect in zip(PLANTED + level, (effects * np.linspace(0.15, 0.7, len(PLANTED))).T, strict=True):
+        effects = zscore(features[-1] @ rng.standard_normal((width, len(first)), np.float32))
+        for channel, effect in zip(first + level, (effects * np.linspace(0.15, 0.7, len(first))).T, strict=True):
             if channel < channels:
                 responses[:, channel] += effect[:, None] * bump
     return onsets, features, responses
@@ -45,44 +74,66 @@ def first_fold(design):
     return design.order[design.training[0]], design.order[design.testing[0]]
 
 
-def our_encoding(width, device="cpu", **options):
-    (onsets, features, responses), encode = problem(width, CHANNELS, LEVELS), us.encode
-    levels = {f"level {number}": values for number, values in enumerate(features)}
+def our_encoding(size, device="cpu", **options):
+    onsets, features, responses = problem(size.width, size.channels, len(LEVELS), size.words)
+    levels, encode = dict(zip(LEVELS, features, strict=True)), us.encode
     with stopwatch() as measured:
         result = encode(levels, responses, onsets=onsets, lags=LAGS, device=device, **options)
-    measured.answer = result.fold_r.values[0, PLANTED, 0, PEAK].mean()
+    measured.answer = result.fold_r.values[0, planted(size.channels), 0, PEAK].mean()
     return measured
 
 
-def peer_encoding(width, backend, targets, penalties):
+def peer_encoding(size, peer, most_targets=SLICE):
     """One level and one outer fold at two sizes, which gives the fixed cost and the cost of a target."""
-    ridge, kernel_ridge = himalaya(backend)
-    batches, extra = {"n_targets_batch": targets, "n_alphas_batch": penalties}, 4096 - len(PLANTED)
-    onsets, [features], responses = problem(width, CHANNELS)
+    ridge, kernel_ridge = himalaya(peer.backend)
+    batches = {"n_targets_batch": peer.targets, "n_alphas_batch": peer.penalties}
+    onsets, [features], responses = problem(size.width, size.channels, words=size.words)
     train, test = first_fold(design_for(onsets, np.empty((len(onsets), 0)), 10.0))
-    planted, seconds = responses[:, PLANTED, PEAK], []
-    wider = np.hstack([planted, responses.reshape(len(onsets), -1)[:, :extra]])
+    few = responses[:, planted(size.channels), PEAK]
+    many = np.hstack([few, responses.reshape(len(onsets), -1)[:, : most_targets - few.shape[1]]])
     del responses
-    for values in (planted, wider):
-        estimator = kernel_ridge.KernelRidgeCV if width > len(train) else ridge.RidgeCV
-        model = estimator(alphas=width * np.logspace(-1, 3.5, 10), cv=5, solver_params=batches)
+    estimator = kernel_ridge.KernelRidgeCV if size.width > len(train) else ridge.RidgeCV
+    seconds = []
+    for values in (few, few, many):  # the first warms the libraries up
+        model = estimator(alphas=size.width * np.logspace(-1, 3.5, 10), cv=5, solver_params=batches)
+        trained_on = values[train]
         with stopwatch() as measured:
-            predicted = np.asarray(model.fit(features[train], values[train]).predict(features[test]))
+            predicted = torch.as_tensor(model.fit(features[train], trained_on).predict(features[test])).cpu().numpy()
         seconds.append(measured.seconds)
-    whole = seconds[0] + (seconds[1] - seconds[0]) / extra * (CHANNELS * len(LAGS) - len(PLANTED))
-    r = pearsonr(predicted[:, : len(PLANTED)], planted[test]).statistic.mean()
-    return Measured(LEVELS * FOLDS * whole, r, extrapolated=True)
+    each = (seconds[2] - seconds[1]) / (many.shape[1] - few.shape[1])
+    whole = seconds[1] + each * (size.channels * len(LAGS) - few.shape[1])
+    r = pearsonr(predicted[:, : few.shape[1]], few[test]).statistic.mean()
+    return Measured(len(LEVELS) * FOLDS * whole, r, extrapolated=True)
 
 
-def peer_settings():
-    for settings in PEERS:
-        report(f"himalaya with {settings}", "", isolated(peer_encoding, WIDTHS[0], *settings))
+def _beside_himalaya(size, peers):
+    ours = isolated(our_encoding, size)
+    timed = {peer: isolated(peer_encoding, size, peer) for peer in peers}
+    fastest = min(timed, key=lambda peer: timed[peer].seconds)
+    report(f"Encoding, {size}", ours, timed[fastest], f"{require_r(ours, timed[fastest])}; {fastest}")
 
 
-def encoding(width=WIDTHS[0]):
-    ours, peer = isolated(our_encoding, width), isolated(peer_encoding, width, *PEERS[0])
-    report(f"Encoding five levels, {width:,} dimensions", ours, peer, require_r(ours, peer))
+def middling_encoding():
+    _beside_himalaya(MIDDLING, PEERS)
+
+
+def encoding():
+    _beside_himalaya(PODCAST, PEERS)
 
 
 def wide_encoding():
-    encoding(WIDTHS[1])
+    _beside_himalaya(WIDE_PODCAST, PEERS[::2])
+
+
+def _small_study():
+    torch.set_num_threads(1)
+    onsets, features, responses = problem(768, 144, len(LEVELS))
+    kept = slice(PEAK - 20, PEAK + 20, 2)
+    levels, responses, encode = dict(zip(LEVELS, features, strict=True)), responses[..., kept].copy(), us.encode
+    with threadpool_limits(1), stopwatch() as measured:
+        encode(levels, responses, onsets=onsets, lags=LAGS[kept])
+    return measured
+
+
+def small_study():
+    report("Encoding, 5,136 words, 768 dimensions, 144 channels, 20 lags, one thread", isolated(_small_study))

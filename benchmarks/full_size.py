@@ -18,8 +18,8 @@ def main():
     home.mkdir(parents=True, exist_ok=True)
     anatomy = f'[anatomy]\natlas = "{Path(sys.argv[1]).absolute()}"\n' if sys.argv[1:] else ""
     (home / "study.toml").write_text(
-        f'data_folder = "{data_folder()}"\n[model]\nname = "{MODEL}"\n[layers]\nsyntax = 3\nmeaning = 6\nreasoning = '
-        "9\n"
+        f'data_folder = "{data_folder()}"\n[model]\nname = "{MODEL}"\n'
+        "[layers]\nsyntax = 3\nmeaning = 6\nreasoning = 9\n"
         f'[corpus]\ntokens = 32000\n[[recordings]]\ndataset = "podcast"\n{anatomy}'
     )
     simulated = home / "simulated"

@@ -1,39 +1,49 @@
 """The GPU targets: encoding, the paper's shuffles, and extraction at Qwen2.5-14B's shape."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 import transformers
 
-import unshallow as us
-from benchmarks.encoding import WIDTHS, our_encoding, problem
-from benchmarks.measure import report, require, stopwatch
+from benchmarks.encoding import LAGS, PODCAST, WIDE_PODCAST, Peer, our_encoding, peer_encoding
+from benchmarks.measure import isolated, report, require, require_r, stopwatch
 from unshallow.language.forward import Network
 from unshallow.language.windows import exact_windows, read_windows, strided_windows
+
+CUDA_PEERS = [Peer("torch_cuda", 16384, 1), Peer("torch_cuda", 65536, 1), Peer("torch_cuda", 16384, 10)]
 
 
 def gpu():
     if not torch.cuda.is_available():
         print("| GPU benchmarks: skipped, no CUDA device | | | | |")
         return
-    memory_gb = 0.75 * torch.cuda.get_device_properties().total_memory / 2**30
-    for width in WIDTHS:
-        onsets, [features], responses = problem(width, 4)
-        cpu, cuda = (
-            us.encode({"a": features}, responses, onsets=onsets, device=device).r for device in ("cpu", "cuda")
-        )
-        apart = float(np.abs(cpu - cuda).max())
-        report(
-            f"GPU: five levels, {width} dimensions",
-            our_encoding(width, "cuda", memory_gb=memory_gb),
-            agreement=require(apart < 1e-4, f"r within {apart:.0e} of the CPU"),
-        )
-        torch.set_float32_matmul_precision("high")
-        report(
-            f"GPU: the same with 500 shuffles in TF32, {width} dimensions",
-            our_encoding(width, "cuda", memory_gb=memory_gb, protocol="paper"),
-        )
-        torch.set_float32_matmul_precision("highest")
+    for size in (PODCAST, WIDE_PODCAST):
+        _encoding(size)
+        _shuffles(size)
+    _states()
 
+
+def _encoding(size):
+    """Beside himalaya's CUDA backend, which is timed on all targets. Four channels warm the card up."""
+    few = replace(size, channels=4)
+    apart = abs(our_encoding(few, "cuda").answer - our_encoding(few, "cpu").answer)
+    ours = our_encoding(size, "cuda")
+    torch.cuda.empty_cache()
+    timed = [isolated(peer_encoding, size, peer, size.channels * len(LAGS)) for peer in CUDA_PEERS]
+    peer = min(timed, key=lambda measured: measured.seconds)
+    agreement = require(apart < 1e-4, f"r within {apart:.0e} of the CPU")
+    report(f"GPU: encoding, {size}", ours, peer, f"{require_r(ours, peer)}; {agreement}")
+
+
+def _shuffles(size):
+    for precision, name in {"highest": "float32", "high": "TF32"}.items():
+        torch.set_float32_matmul_precision(precision)
+        report(f"GPU: 500 shuffles in {name}, {size}", our_encoding(size, "cuda", protocol="paper"))
+    torch.set_float32_matmul_precision("highest")
+
+
+def _states():
     shape = {
         "hidden_size": 5120,
         "intermediate_size": 13824,

@@ -21,7 +21,8 @@ class Measured:
     peak_gib: float = 0.0
 
     def __str__(self):
-        return f"{self.seconds:,.1f} s{'*' * self.extrapolated}, {self.peak_gib:.1f} GiB"
+        decimals = 2 if self.seconds < 10 else 1
+        return f"{self.seconds:,.{decimals}f} s{'*' * self.extrapolated}, {self.peak_gib:.1f} GiB"
 
 
 @contextmanager

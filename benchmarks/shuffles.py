@@ -4,25 +4,26 @@ import numpy as np
 import torch
 from scipy.stats import pearsonr, zscore
 
-from benchmarks.encoding import LAGS, WIDTHS, design_for, first_fold, problem
+from benchmarks.encoding import LAGS, design_for, first_fold, problem
 from benchmarks.measure import Measured, himalaya, isolated, on_faster_backend, report, require, stopwatch
 from unshallow.encoding import paper
 from unshallow.encoding.design import FOLDS
 
-CHANNELS = 64
+CHANNELS, WIDTHS = 64, (768, 5120)
+ROUNDS = 3
 
 
-def shuffle_problem(width, distinct):
+def shuffle_problem(width, distinct, channels=CHANNELS):
     """Targets take turns among `distinct` penalties."""
-    (onsets, [features], responses), rng = problem(width, CHANNELS), np.random.default_rng(1)
+    (onsets, [features], responses), rng = problem(width, channels), np.random.default_rng(1)
     rates = zscore(rng.normal(size=(len(onsets), 2)))
-    penalties = np.resize(paper.penalty_grid(width)[2:][:distinct], CHANNELS * len(LAGS)).astype(np.float32)
+    penalties = np.resize(paper.penalty_grid(width)[2:][:distinct], channels * len(LAGS)).astype(np.float32)
     order = rng.permutation(len(onsets))
     return design_for(onsets, rates, 0.0), features, rates, responses.reshape(len(onsets), -1), penalties, order
 
 
-def our_shuffle(width, distinct):
-    design, features, rates, responses, penalties, order = shuffle_problem(width, distinct)
+def our_shuffle(width, distinct, channels=CHANNELS):
+    design, features, rates, responses, penalties, order = shuffle_problem(width, distinct, channels)
     refit = paper.refitter(
         torch.tensor(features).double(),
         torch.tensor(rates),
@@ -30,8 +31,11 @@ def our_shuffle(width, distinct):
         design,
         torch.tensor(penalties).expand(FOLDS, -1),
     )
+    refit(torch.arange(len(order)))  # as the observed order comes before the shuffles
     with stopwatch() as measured:
-        measured.answer = refit(torch.tensor(order))[0, ::distinct].numpy()
+        for _ in range(ROUNDS):
+            measured.answer = refit(torch.tensor(order))[0, ::distinct].numpy()
+    measured.seconds /= ROUNDS
     return measured
 
 
@@ -58,3 +62,22 @@ def shuffle():
             apart = np.abs(ours.answer - peer.answer).max()
             agreement = require(apart < 1e-3, f"r within {apart:.0e}")
             report(f"One shuffle of {CHANNELS} channels, {width:,} dimensions, {label}", ours, peer, agreement)
+
+
+def eigendecompositions(width):
+    """Of the five folds' Gram matrices, which is how a refit with many penalties is usually done."""
+    design, features, *_ = shuffle_problem(width, 1, 1)
+    trains = [torch.tensor(features[design.order[rows]]).double() for rows in design.training]
+    grams = [train.T @ train for train in trains]
+    torch.linalg.eigh(grams[0])
+    with stopwatch() as measured:
+        for gram in grams * ROUNDS:
+            torch.linalg.eigh(gram)
+    measured.seconds /= ROUNDS
+    return measured
+
+
+def few_channels():
+    for channels, distinct in [(1, 1), (1, 8), (4, 8)]:
+        ours, peer = isolated(our_shuffle, WIDTHS[0], distinct, channels), isolated(eigendecompositions, WIDTHS[0])
+        report(f"One shuffle of {channels} channel(s), {distinct} penalties, beside five eigh alone", ours, peer)

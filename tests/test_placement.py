@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
-from mock_gpu import MockGpu
+from mock_gpu import MockGpu, pretend_cuda
 
 import unshallow as us
 from unshallow.language.forward import Network
@@ -13,10 +13,7 @@ from unshallow.residuals.checks import separation
 
 @pytest.fixture
 def gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (20 * 2**30, 40 * 2**30))
-    for held in ("memory_reserved", "memory_allocated"):
-        monkeypatch.setattr(torch.cuda, held, lambda device: 0)
+    pretend_cuda(monkeypatch.setattr, free_gib=20)
     return MockGpu()
 
 
@@ -53,6 +50,26 @@ def test_responses_go_to_the_device_once_and_only_results_come_back(gpu):
     assert one_channel.sent < responses.nbytes
     assert gpu.sent - one_channel.sent == pytest.approx(responses[:, 1:].nbytes, rel=0.05)
     assert 0 < gpu.fetched < 0.1 * responses.nbytes
+
+
+def test_more_channels_add_no_copies_or_waits_while_they_fit_in_the_cards_memory(monkeypatch):
+    rng = np.random.default_rng(0)
+    responses = rng.standard_normal((400, 600, 8), np.float32)
+    features = {level: rng.normal(size=(400, 4)) for level in "ab"}
+
+    def encoded(channels, free_gib):
+        pretend_cuda(monkeypatch.setattr, free_gib)
+        with MockGpu() as gpu:
+            result = us.encode(features, responses[:, :channels], surrogates=20, penalty=9.0, device="cuda")
+        return result, gpu.copies + gpu.waits
+
+    _, few = encoded(6, free_gib=20)
+    roomy, many = encoded(600, free_gib=20)
+    cramped, in_batches = encoded(600, free_gib=0.04)
+    assert many <= 1.05 * few
+    assert in_batches > 2 * many
+    for name in ("r", "total_r", "z_score", "unique_z_score"):
+        np.testing.assert_allclose(cramped[name], roomy[name], atol=1e-4)
 
 
 def test_probes_maps_and_their_checks_give_the_cpus_result(gpu):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.context import WordContext
+from unshallow.numerics.devices import at_a_time
 from unshallow.numerics.products import gram_of, kernel_of, product
 from unshallow.numerics.ridge import ridge_factor
 
@@ -15,7 +16,6 @@ KERNEL_VARIANCE = 0.5  # of all that is held against a level, over the noise's
 # and something about the next.
 _NEIGHBOURS = {1: 0.25, 2: 0.08, 3: 0.04, 4: 0.025, 5: 0.015, -1: 0.06, -2: 0.02}
 _CONTAINED = 1e-3  # a column is contained in the other levels if they leave less than this share of its variance
-_ROWS_AT_A_TIME = 128
 
 
 def not_contained(features: Tensor, others: Sequence[Tensor], freedom: int) -> Tensor:
@@ -56,7 +56,7 @@ def joint_kernel(kernels: Sequence[Tensor], context: WordContext, rows: np.ndarr
     for other in kernels[1:]:
         own.add_(other, alpha=1 / len(kernels))
     kernel = own[:-1, :-1].clone()
-    step = _ROWS_AT_A_TIME if own.device.type == "cpu" else len(rows)
+    step = at_a_time(own.device, 3 * len(rows))
     for steps, weight in _NEIGHBOURS.items():
         neighbour = torch.as_tensor(context.neighbour(rows, steps), device=own.device)
         for part, places in zip(kernel.split(step), neighbour.split(step), strict=True):

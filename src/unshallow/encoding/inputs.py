@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.design import Design
-from unshallow.numerics.devices import precise
+from unshallow.numerics.devices import at_a_time, precise
 from unshallow.numerics.folds import Fold
 from unshallow.numerics.ridge import orthonormal, project_out, standardised
 
@@ -60,8 +60,8 @@ def mean_square(values: Tensor) -> Tensor:
 
 
 def sum_of_squares(values: Tensor) -> Tensor:
-    """Of each column. A CPU takes a few rows at a time, so that their squares stay in its cache."""
-    step = max(16, 2**18 // max(1, values.shape[1])) if values.device.type == "cpu" else len(values)
+    """Of each column. Some rows at a time, so that their squares stay in a CPU's cache."""
+    step = max(16, at_a_time(values.device, 8 * values.shape[1]))
     return torch.stack([rows.square().sum(0) for rows in values.split(step)]).sum(0)
 
 

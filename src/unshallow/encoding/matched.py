@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.matched_lags import BRIEF, LASTING, filter_centres, has_time_course
+from unshallow.numerics.devices import at_a_time
 
 _CURVE = 0.03  # the smoothing of the curves that users read, which are not whitened
 _REACH = 0.75  # seconds to either side of a filter's centre
 _FINEST = 0.02  # closer lags are averaged, in seconds
 _NOISE_FLOOR = 0.01  # of a channel's variance; keeps the filter from amplifying bands that were filtered out
-_HELD_NUMBERS = 2**22
 _ORDER = 2  # of the autoregressive model of fMRI noise
 
 
@@ -68,7 +68,7 @@ class LagFilters:
         variances = covariance.diagonal(dim1=1, dim2=2)
         variances += _NOISE_FLOOR * variances.mean(1, keepdim=True) + 1e-12
         weights = epochs.new_zeros(len(epochs), len(windows), epochs.shape[2])
-        channels = max(1, _HELD_NUMBERS // (windows.numel() * windows.shape[1]))
+        channels = at_a_time(epochs.device, windows.numel() * windows.shape[1])
         for own, noise in zip(weights.split(channels), covariance.split(channels), strict=True):
             factors = torch.linalg.cholesky(noise[:, windows[:, :, None], windows[:, None]])
             own.scatter_(2, windows.expand(len(own), -1, -1), torch.cholesky_solve(shapes[..., None], factors)[..., 0])

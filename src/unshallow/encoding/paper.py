@@ -1,6 +1,6 @@
 """The paper's protocol (its section 2.5): word-rate columns inside the ridge, and row shuffles with refits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -9,16 +9,16 @@ from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
 from unshallow.encoding.inputs import feature_tensor
+from unshallow.encoding.refits import pearson, refitter, unit_columns
 from unshallow.encoding.scores import PaperScores
 from unshallow.numerics.devices import precise
+from unshallow.numerics.products import gram_of, kernel_of, product
 from unshallow.numerics.ridge import standardised
 from unshallow.progress import tracking
 
 CHUNK = 32
 RESAMPLES = 5
 _RELATIVE_PENALTIES = np.logspace(-1.5, 3, 10)  # times the number of columns
-
-Refit = Callable[[Tensor], Tensor]  # an order of the feature rows -> r (fold, target)
 
 
 def r_embed(full: Tensor, word_rate: Tensor) -> Tensor:
@@ -95,16 +95,6 @@ def score_paper(
     )
 
 
-def _unit(columns: Tensor) -> Tensor:
-    centred = columns - columns.mean(0)
-    return centred / centred.square().sum(0).sqrt().clamp_min(1e-30)
-
-
-def _pearson(predicted: Tensor, unit_observed: Tensor) -> Tensor:
-    """For predictions that are already centred."""
-    return (predicted * unit_observed).sum(0) / predicted.square().sum(0).sqrt().clamp_min(1e-30)
-
-
 def _choose(columns: Tensor, responses: Tensor, design: Design, grid: Tensor, seed: int) -> tuple[Tensor, Tensor]:
     """The penalty (fold, target) with the best mean r over the resamples, and that r."""
     scores = responses.new_zeros(FOLDS, len(grid), responses.shape[1])
@@ -112,94 +102,15 @@ def _choose(columns: Tensor, responses: Tensor, design: Design, grid: Tensor, se
         for fit, held in resamples(np.flatnonzero(training), fold, seed):
             train, test = (columns[rows] - columns[rows].mean(0) for rows in (fit, held))
             if train.shape[1] > len(train):
-                values, vectors = torch.linalg.eigh(train @ train.T)
+                values, vectors = torch.linalg.eigh(kernel_of(train))
                 into, out_of = vectors, test @ train.T @ vectors
             else:
-                values, vectors = torch.linalg.eigh(train.T @ train)
+                values, vectors = torch.linalg.eigh(gram_of(train))
                 into, out_of = train @ vectors, test @ vectors
             values, into, out_of = (part.float().to(responses.device) for part in (values.clamp_min(0), into, out_of))
-            projected, observed = into.T @ responses[fit], _unit(responses[held])
+            projected, observed = product(into.T, responses[fit]), unit_columns(responses[held])
             for at, penalty in enumerate(grid):
-                scores[fold, at] += _pearson(out_of / (values + penalty) @ projected, observed) / RESAMPLES
+                predicted = product(out_of / (values + penalty), projected)
+                scores[fold, at] += pearson(predicted, observed) / RESAMPLES
     inner_scores, best = scores.max(1)
     return grid[best], inner_scores
-
-
-def refitter(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:
-    wide = embedding.shape[1] + rates.shape[1] > design.training.sum(1).min() / 2
-    return (_kernel_refit if wide else _gram_refit)(embedding, rates, responses, design, penalties)
-
-
-def _gram_refit(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:
-    """For few columns. A fold's training sums are the whole's, less the rows that it leaves out."""
-    tests = [slice(rows.argmax(), rows.argmax() + rows.sum()) for rows in design.testing]
-    gaps = [np.flatnonzero(rows) for rows in ~design.training & ~design.testing]
-    observed = [_unit(responses[rows]) for rows in tests]
-    means = [responses[rows].mean(0) for rows in design.training]
-
-    def refit(order: Tensor) -> Tensor:
-        columns = torch.cat([embedding[order], rates], dim=1)
-        single = columns.float().to(responses.device)
-        grams = [columns[rows].T @ columns[rows] for rows in tests]
-        crosses = [single[rows].T @ responses[rows] for rows in tests]
-        all_gram, all_cross = sum(grams[1:], grams[0]), sum(crosses[1:], crosses[0])
-        scores = []
-        for fold, (test, gap) in enumerate(zip(tests, gaps, strict=True)):
-            total = columns[design.training[fold]].sum(0)
-            gram = (
-                all_gram
-                - grams[fold]
-                - columns[gap].T @ columns[gap]
-                - torch.outer(total, total) / design.training[fold].sum()
-            )
-            cross = torch.sub(all_cross, crosses[fold], out=crosses[fold])
-            cross.addr_(total.float().to(cross), means[fold], alpha=-1)
-            if len(gap):
-                cross.addmm_(single[gap].T, responses[gap], alpha=-1)
-            values, vectors = (part.float().to(cross) for part in torch.linalg.eigh(gram))
-            weights = (vectors.T @ cross).div_(values.clamp_min(0)[:, None] + penalties[fold])
-            scores.append(_pearson((single[test] - single[test].mean(0)) @ vectors @ weights, observed[fold]))
-        return torch.stack(scores)
-
-    return refit
-
-
-def _kernel_refit(embedding: Tensor, rates: Tensor, responses: Tensor, design: Design, penalties: Tensor) -> Refit:
-    """For many columns. Shuffling rows only permutes `inv(X X' + penalty)`, so that is inverted once.
-
-    The unshuffled columns join it by Woodbury's identity, giving M. The rows O left out are then
-    predicted by `-inv(M_OO) M_OT y_T`.
-    """
-    kernel = embedding @ embedding.T
-    unshuffled = torch.cat([rates, torch.ones_like(kernel[:, :1])], dim=1)
-    identity = torch.eye(len(kernel)).to(kernel)
-    inverses = {}
-    for penalty in penalties.unique().tolist():
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel / penalty + identity)).contiguous()
-        inverses[penalty] = inverse.float() if penalty >= 0.1 * embedding.shape[1] else inverse
-    observed = [_unit(responses[rows]) for rows in design.testing]
-
-    def refit(order: Tensor) -> Tensor:
-        scores = torch.empty_like(penalties)
-        for penalty, inverse in inverses.items():
-            # In the unshuffled features' order, so that the inverse itself need not be permuted.
-            moved = torch.empty_like(unshuffled).index_copy_(0, order, unshuffled).to(inverse)
-            reach = inverse @ moved
-            prior = torch.diag(moved.new_tensor([penalty] * rates.shape[1] + [0.0]))
-            update = torch.linalg.solve(moved.T @ reach + prior, reach.T)
-            for fold, training in enumerate(design.training):
-                if not len(targets := (penalties[fold] == penalty).nonzero()[:, 0]):
-                    continue
-                out, train = np.flatnonzero(~training), np.flatnonzero(training)
-                rows = torch.addmm(inverse[order[out]], reach[order[out]], update, alpha=-1)
-                left = -torch.linalg.inv(rows[:, order[out]])[design.testing[fold][out]]
-                left, right = left - left.mean(0), rows[:, order[train]]
-                chosen = responses[:, targets][train]
-                if len(targets) > len(train) or inverse.dtype == torch.float64:
-                    predicted = (left @ right).float().to(chosen) @ chosen
-                else:
-                    predicted = left.to(chosen) @ (right.to(chosen) @ chosen)
-                scores[fold, targets] = _pearson(predicted, observed[fold][:, targets])
-        return scores
-
-    return refit

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from unshallow.encoding.context import WordContext
 from unshallow.encoding.responsive import residual_epochs
+from unshallow.numerics.devices import at_a_time
 from unshallow.numerics.near_pairs import HeldOutRidge
 from unshallow.numerics.products import product
 
 _CLEAR = 4.0  # standard errors of held-out r, from which a level's prediction is taken off the responses
 _MOST_TAKEN = 2
-_HELD_NUMBERS = 2**22
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class NeighbourRegression:
 
     def residuals(self, epochs: Tensor, values: Tensor, covariates: Tensor) -> Tensor:
         """Of epochs (channel, event, lag) that are free of the `covariates`, on `values` (event, channel, space)."""
-        step = max(1, _HELD_NUMBERS // self._shares[..., 0].numel())
+        step = at_a_time(epochs.device, self._shares[..., 0].numel())
         pieces = zip(epochs.split(step), values.split(step, dim=1), strict=True)
         return torch.cat([self._residuals(own_epochs, own_values, covariates) for own_epochs, own_values in pieces])
 

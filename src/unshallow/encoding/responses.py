@@ -34,13 +34,23 @@ class Responses(ABC):
         for start in range(0, self.channels, size):
             yield response_tensor(self.read(slice(start, start + size)), design, device)
 
+    def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
+        """The `response_tensor` (event, channel) of each channel at its own lag, reading `size` at a time."""
+        from unshallow.encoding.inputs import response_tensor
+
+        parts = []
+        for start in range(0, self.channels, size):
+            own = slice(start, start + size)
+            parts.append(np.take_along_axis(self.read(own), lags[None, own, None], axis=2))
+        return response_tensor(np.concatenate(parts, axis=1), design, device)[..., 0]
+
 
 class HeldResponses(Responses):
     """Some `columns` of an array (event, channel, lag). With `stay_on_device`, they are sent there only once."""
 
     def __init__(self, values: np.ndarray, columns: np.ndarray, stay_on_device: bool) -> None:
         self._values, self._columns, self._stay_on_device = values, columns, stay_on_device
-        self._sent: list[torch.Tensor] = []
+        self._sent: torch.Tensor | None = None
 
     @property
     def channels(self) -> int:
@@ -55,9 +65,14 @@ class HeldResponses(Responses):
     def tensors(self, design: Design, device: "torch.device", size: int) -> Iterator["torch.Tensor"]:
         if not self._stay_on_device:
             return super().tensors(design, device, size)
-        if not self._sent:
-            self._sent = list(super().tensors(design, device, size))
-        return iter(self._sent)
+        if self._sent is None:
+            self._sent = next(super().tensors(design, device, self.channels))
+        return iter(self._sent.split(size, dim=1))
+
+    def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
+        if self._sent is None:
+            return super().tensor_at(lags, design, device, size)
+        return self._sent[:, np.arange(self.channels), lags]
 
 
 @dataclass(frozen=True)

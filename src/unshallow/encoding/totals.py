@@ -61,7 +61,6 @@ def score_totals(
     penalties: np.ndarray,
 ) -> Totals:
     """Scoring the baseline and the total."""
-    from unshallow.encoding.inputs import response_tensor
     from unshallow.encoding.total_models import TotalModels
     from unshallow.numerics.devices import choose_device
 
@@ -71,9 +70,5 @@ def score_totals(
         lambda: TotalModels(features.load(), design.value, components, device, memory_of(machine) // 4),
     )
     size = limits.channels_at_speed(len(design.value.order), lags, memory_of(machine), device.type)
-    at_peaks = []
-    for start in range(0, batch.channels, size):
-        own = slice(start, start + size)
-        at_peaks.append(np.take_along_axis(batch.read(own), peak_lags[None, own, None], axis=2))
-    responses = response_tensor(np.concatenate(at_peaks, axis=1), design.value, device)[..., 0]
+    responses = batch.tensor_at(peak_lags, design.value, device, size)
     return Totals(*models.score(responses, penalties))

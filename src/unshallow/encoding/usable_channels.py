@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from unshallow.encoding.arguments import GivenResponses
 from unshallow.encoding.presentations import Presentation
@@ -26,8 +28,8 @@ class UsableChannels:
 
 def usable_channels(given: GivenResponses) -> UsableChannels:
     """A masked or missing response, or a spike, takes that event from its channel, and from any in its group."""
-    by_channel = given.values.swapaxes(0, 1)
-    left_out = np.array(faults(by_channel, given.has_gaps), object)
+    extremes = _extremes(given)
+    left_out = np.array(faults(extremes, given.has_gaps), object)
     gaps: dict[int, np.ndarray] = {}
     if given.has_gaps:
         present = np.isfinite(given.values).all(axis=2)
@@ -37,7 +39,7 @@ def usable_channels(given: GivenResponses) -> UsableChannels:
     if not len(usable):
         raise UnshallowError("every channel is flat or holds values that are not finite.")
     spikes = np.zeros(len(left_out), int)
-    for channel, events in find_spikes(by_channel).items():
+    for channel, events in find_spikes(given.values.swapaxes(0, 1), extremes).items():
         spikes[channel] = len(events) * (left_out[channel] == "")
         gaps[channel] = np.union1d(gaps.get(channel, events), events)
     if spikes.any():
@@ -53,6 +55,16 @@ def usable_channels(given: GivenResponses) -> UsableChannels:
     for group in groups:
         events[group.channels] = len(given.values) - len(group.lacking)
     return UsableChannels(left_out.astype(str), spikes, events, groups)
+
+
+def _extremes(given: GivenResponses) -> np.ndarray:
+    """(channel, 2, lag): the lowest and highest response. On one thread, this would keep a GPU waiting."""
+    lower, higher = (np.fmin, np.fmax) if given.has_gaps else (np.minimum, np.maximum)
+    parts = np.array_split(given.values, min(torch.get_num_threads(), len(given.values)))
+    with ThreadPoolExecutor(len(parts)) as pool:
+        lowest = lower.reduce(list(pool.map(lower.reduce, parts)))
+        highest = higher.reduce(list(pool.map(higher.reduce, parts)))
+    return np.stack([lowest, highest], axis=1)
 
 
 def without_events(presentations: Sequence[Presentation], lacking: np.ndarray) -> list[Presentation]:

@@ -10,9 +10,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from unshallow.numerics.devices import cached_columns
+from unshallow.numerics.devices import at_a_time
 from unshallow.numerics.near_pairs import NearPairs, Tile
 from unshallow.numerics.products import product
+
+
+def _column_slices(responses: Tensor, numbers_each: int) -> Sequence[Tensor]:
+    """In multiples of 64 columns, which products are fastest on."""
+    return responses.split(max(1, at_a_time(responses.device, numbers_each) // 64) * 64, dim=1)
 
 
 class DenseWeights:
@@ -28,7 +33,7 @@ class DenseWeights:
 
     def forms(self, responses: Tensor) -> Tensor:
         """Q (target, block, earlier block) of responses (event, target)."""
-        forms = [self._forms(columns.contiguous()) for columns in cached_columns(responses, len(responses))]
+        forms = [self._forms(columns.contiguous()) for columns in _column_slices(responses, len(responses))]
         return torch.cat(forms, dim=2).permute(2, 0, 1)
 
     def _forms(self, responses: Tensor) -> Tensor:
@@ -87,7 +92,7 @@ class Factors:
     def forms(self, responses: Tensor, blocks: Sequence[slice]) -> Tensor:
         """(target, block, block) of responses (event, target), from each block's projection on the columns."""
         forms = []
-        for some in cached_columns(responses, len(blocks) * self.columns.shape[1]):
+        for some in _column_slices(responses, len(blocks) * self.columns.shape[1]):
             projections = some.new_empty(some.shape[1], len(blocks), self.columns.shape[1])
             for number, rows in enumerate(blocks):
                 projections[:, number] = product(some[rows].T, self.columns[rows])

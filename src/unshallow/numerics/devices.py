@@ -7,7 +7,8 @@ from unshallow.errors import UnshallowError
 Device = str | torch.device
 
 _GPU_SHARE = 0.6  # of the free memory; the matrices that are factorised come on top
-_CACHED_NUMBERS = 2**21
+_CPU_NUMBERS = 2**21
+_GPU_NUMBERS = 2**26
 
 
 def choose_device(name: Device = "auto") -> torch.device:
@@ -36,11 +37,7 @@ def gpu_memory(device: torch.device) -> int | None:
     return None
 
 
-def cached_columns(values: torch.Tensor, each: int) -> tuple[torch.Tensor, ...]:
-    """A matrix in slices of columns that stay in a CPU's cache, if `each` takes so many numbers.
-
-    A GPU is fastest on all at once.
-    """
-    if values.device.type != "cpu":
-        return (values,)
-    return values.split(max(1, _CACHED_NUMBERS // each // 64) * 64, dim=1)
+def at_a_time(device: torch.device, each: int) -> int:
+    """How many items of `each` numbers to work on together: a CPU is fastest within its cache, and a GPU on many."""
+    numbers = _CPU_NUMBERS if device.type == "cpu" else _GPU_NUMBERS
+    return max(1, numbers // max(1, each))

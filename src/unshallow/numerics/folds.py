@@ -26,7 +26,9 @@ class Fold:
         return torch.cat([values[: self.left_out.start], values[self.left_out.stop :]])
 
     def times_train(self, matrix: Tensor, values: Tensor) -> Tensor:
-        """`matrix @ train(values)`, without the copy."""
+        """`matrix @ train(values)`. For a matrix of few rows, the copy would take longer than the product."""
+        if 2 * len(matrix) > values.shape[1]:
+            return product(matrix, self.train(values))
         start, stop = self.left_out.start, self.left_out.stop
         return product(matrix[:, :start], values[:start]).add_(product(matrix[:, start:], values[stop:]))
 
@@ -34,7 +36,9 @@ class Fold:
 def training_products(left: Tensor, right: Tensor, folds: Sequence[Fold]) -> list[Tensor]:
     """Each fold's `left' right` over its training rows, in one pass: the whole sum, less what the fold leaves out."""
     tests = [product(left[fold.test].T, right[fold.test]) for fold in folds]
-    whole = sum(tests[1:], tests[0])
+    whole = tests[0].clone()
+    for test in tests[1:]:
+        whole += test
     trains = []
     for fold, test in zip(folds, tests, strict=True):
         train = torch.sub(whole, test, out=test)

@@ -79,12 +79,13 @@ class HeldOutRidge:
 
     def __init__(self, scores: Tensor, near: NearPairs) -> None:
         self.scores, self._near = scores, near
-        inverses = []
-        for tile in near.tiles:
-            left_out = scores[tile.columns]
-            lower = ridge_factor(-product(left_out, left_out.T), 1.0 + 1e-4)
-            inverses.append(torch.cholesky_inverse(lower)[tile.own].flatten())
-        self._inverses = torch.cat(inverses)
+        sizes = [tile.near.shape[1] for tile in near.tiles]
+        hats = scores.new_zeros(len(sizes), max(sizes), max(sizes))  # padded, so that one call inverts them all
+        for hat, tile, size in zip(hats, near.tiles, sizes, strict=True):
+            hat[:size, :size] = product(scores[tile.columns], scores[tile.columns].T)
+        inverses = torch.cholesky_inverse(ridge_factor(-hats, 1.0 + 1e-4))
+        own_rows = zip(inverses, near.tiles, sizes, strict=True)
+        self._inverses = torch.cat([inverse[tile.own, :size].flatten() for inverse, tile, size in own_rows])
 
     def __call__(self, responses: Tensor) -> Tensor:
         """Predictions of responses (event, target)."""

@@ -44,7 +44,7 @@ def project_out(basis: Tensor, values: Tensor) -> Tensor:
 
 def ridge_factor(square: Tensor, ridge: float | Tensor) -> Tensor:
     """The Cholesky factor of `square + diag(ridge)`, overwriting `square`."""
-    square.diagonal().add_(ridge)
+    square.diagonal(dim1=-2, dim2=-1).add_(ridge)
     return torch.linalg.cholesky(square)
 
 

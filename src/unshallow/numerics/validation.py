@@ -23,7 +23,7 @@ class InnerError:
         self._padding = -events % self._size
         self._maker: Tensor | None = None  # M, for features wider than the training part is long
         self._scores = split.train_basis[:, :0]  # else W, with `M = I - W W'`
-        blocks = torch.eye(self._size).to(split.train_basis).repeat((events + self._padding) // self._size, 1, 1)
+        blocks = torch.diag_embed(split.train_basis.new_ones((events + self._padding) // self._size, self._size))
         if penalty is not None and split.is_wide:
             self._maker = torch.cholesky_inverse(ridge_factor(split.square / penalty, 1.0)).T  # by rows
             for block, start in zip(blocks, range(0, events, self._size), strict=True):

@@ -38,10 +38,9 @@ def clock_mismatch(
 ) -> UnshallowError:
     return UnshallowError(
         f"the clocks do not fit: {words} runs from {np.nanmin(times):,.0f} to {np.nanmax(times):,.0f} s on the clock "
-        "of "
-        f"{recording}, which lasts {duration:,.0f} s, so {far.sum():,} words lie far outside it. Check the offset, "
-        "and that "
-        "the times are seconds, not milliseconds. If only part of the story was recorded, set `partial` to true."
+        f"of {recording}, which lasts {duration:,.0f} s, so {far.sum():,} words lie far outside it. Check the offset, "
+        "and that the times are seconds, not milliseconds. If only part of the story was recorded, set `partial` "
+        "to true."
     )
 
 

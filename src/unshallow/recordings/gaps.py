@@ -28,16 +28,19 @@ class EventGroup:
     lacking: np.ndarray
 
 
-def find_spikes(signal: np.ndarray) -> dict[int, np.ndarray]:
+def find_spikes(signal: np.ndarray, extremes: np.ndarray | None = None) -> dict[int, np.ndarray]:
     """The samples of (channel, sample) or (channel, sample, lag) that lie `SPIKE` standard deviations out.
 
     The deviation is taken without the outer 1% on each side, so that a spike cannot hide itself. A channel that
     is constant but for that 1%, as a count of rare events is, has no spikes. NaN is passed over.
+    If the `extremes` over the samples (channel, 2, lag) are known, most channels need not be read.
     """
     signal = np.atleast_3d(signal)
+    if extremes is None:
+        extremes = signal
     sample = signal[:, :: max(1, signal.shape[1] // _SAMPLED), signal.shape[2] // 2].astype(float)
     with np.errstate(invalid="ignore"):
-        extent = signal.max(axis=(1, 2)).astype(float) - signal.min(axis=(1, 2))
+        extent = extremes.max(axis=(1, 2)).astype(float) - extremes.min(axis=(1, 2))
         rough_spread = np.abs(sample - sample.mean(1, keepdims=True)).mean(1)
         suspects = np.flatnonzero(~(extent <= SPIKE / 3 * rough_spread))  # so that most channels need no sorting
     spikes = {int(channel): _spikes_of(signal[channel]) for channel in suspects}
