@@ -1,6 +1,7 @@
 """The held-out r that users read, under the calibrated protocol. It is that of the plain, unfiltered responses."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -8,10 +9,10 @@ import torch
 from torch import Tensor
 
 from unshallow.encoding.design import FOLDS, Design
-from unshallow.encoding.fold_responses import FoldResponses, SharedSums, at_lags
+from unshallow.encoding.fold_responses import FoldResponses, SharedSums
 from unshallow.encoding.inputs import FoldCovariates, covariates_of, feature_tensor, without_covariates
-from unshallow.encoding.scores import Curves, ShallowFit
-from unshallow.encoding.tuning import FoldModels
+from unshallow.encoding.scores import CalibratedCurves, ShallowFit
+from unshallow.encoding.tuning import Choice, FoldModels, HeldOutSums
 from unshallow.numerics.devices import precise
 from unshallow.numerics.ridge import Features, Split
 
@@ -53,45 +54,59 @@ class LevelModels:
         return list(zip(self.folds, shared.by_fold(), strict=True))
 
 
-def score_curves(level: LevelModels, responses: Tensor, penalty: float | None) -> Curves:
+def score_curves(level: LevelModels, responses: Tensor, penalty: float | None) -> CalibratedCurves:
     """For a `response_tensor`. A channel has one penalty in each fold, which serves all of its lags."""
     responses = without_covariates(level.covariates, responses)
-    choices, products, predicted, observed = [], [], [], []
-    for models, own in level.with_responses(responses):
-        choice = models.choose(own.train_at(models.best_lags(own)), penalty)
-        test = _test_part(models, responses)
-        sums = models.held_out(own, test, choice.penalty)
-        choices.append(choice)
-        products.append(sums.product)
-        predicted.append(sums.predicted)
-        observed.append(test.square_().sum(0))
-    by_fold = [torch.stack(sums, dim=1) for sums in (products, predicted, observed)]
-    return Curves(
-        r=correlation(*(sums.sum(1) for sums in by_fold)).cpu().numpy(),
-        fold_r=correlation(*by_fold).cpu().numpy(),
-        penalty=np.stack([choice.penalty for choice in choices], axis=1),
-        inner_score=np.stack([choice.inner_score for choice in choices], axis=1),
+    folds = [_score_fold(models, own, penalty) for models, own in level.with_responses(responses)]
+    products = torch.stack([fold.sums.product for fold in folds], dim=1)  # (channel, fold, lag)
+    predicted = torch.stack([fold.sums.predicted for fold in folds], dim=1)
+    observed = torch.stack([fold.observed for fold in folds], dim=1)
+    tuned_lags = torch.stack([fold.lags for fold in folds], dim=1)
+    at_tuned = [
+        sums.take_along_dim(tuned_lags[..., None], dim=2).sum((1, 2)) for sums in (products, predicted, observed)
+    ]
+    return CalibratedCurves(
+        r=correlation(products.sum(1), predicted.sum(1), observed.sum(1)).cpu().numpy(),
+        fold_r=correlation(products, predicted, observed).cpu().numpy(),
+        penalty=np.stack([fold.choice.penalty for fold in folds], axis=1),
+        inner_score=np.stack([fold.choice.inner_score for fold in folds], axis=1),
+        tuned_lag=tuned_lags.cpu().numpy(),
+        tuned_r2=_r_squared(*at_tuned).cpu().numpy(),
     )
 
 
-def fit_shallow(full: LevelModels, shallow: LevelModels, responses: Tensor, penalty: float | None) -> ShallowFit:
-    """The held-out R² of both models, at the lags that the full embedding's training parts choose."""
-    responses = without_covariates(full.covariates, responses)
-    explained = responses.new_zeros(2, responses.shape[1])
-    total = responses.new_zeros(responses.shape[1])
-    for fold, (full_models, every_lag) in enumerate(full.with_responses(responses)):
-        chosen = at_lags(responses, full_models.best_lags(every_lag))
-        train, test = full_models.split.train_part(chosen[..., 0]), _test_part(full_models, chosen)
-        total += test.square().sum((0, 2))
-        for own_explained, level in zip(explained, (full, shallow), strict=True):
-            models, own = level.with_responses(chosen)[fold]
-            sums = models.held_out(own, test, models.choose(train, penalty).penalty)
-            own_explained += (2 * sums.product - sums.predicted)[:, 0]
-    return ShallowFit(*(explained / total.clamp_min(1e-12)).cpu().numpy())
+def fit_shallow(shallow: LevelModels, responses: Tensor, penalty: float | None) -> ShallowFit:
+    """The held-out R² of responses (event, channel, fold), of which each fold fits and predicts its own."""
+    responses = without_covariates(shallow.covariates, responses)
+    products, predicted, observed = responses.new_zeros(3, responses.shape[1])
+    for number, at_own_lag in enumerate(responses.split(1, dim=2)):
+        models, own = shallow.with_responses(at_own_lag.contiguous())[number]
+        fold = _score_fold(models, own, penalty)
+        products += fold.sums.product[:, 0]
+        predicted += fold.sums.predicted[:, 0]
+        observed += fold.observed[:, 0]
+    return ShallowFit(_r_squared(products, predicted, observed).cpu().numpy())
 
 
-def _test_part(models: FoldModels, responses: Tensor) -> Tensor:
-    return models.split.test_part(responses.flatten(1)).unflatten(1, responses.shape[1:])
+@dataclass(frozen=True)
+class _FoldScore:
+    lags: Tensor  # (channel,): where the penalty was chosen
+    choice: Choice
+    sums: HeldOutSums
+    observed: Tensor  # (channel, lag): the test part's sum of squares
+
+
+def _score_fold(models: FoldModels, responses: FoldResponses, penalty: float | None) -> _FoldScore:
+    lags = models.best_lags(responses)
+    choice = models.choose(responses.train_at(lags), penalty)
+    test = models.split.test_part(responses.whole.flatten(1)).unflatten(1, responses.whole.shape[1:])
+    sums = models.held_out(responses, test, choice.penalty)
+    return _FoldScore(lags, choice, sums, test.square_().sum(0))
+
+
+def _r_squared(product: Tensor, predicted: Tensor, observed: Tensor) -> Tensor:
+    """`1 - |y - p|² / |y|²` from its three sums."""
+    return (2 * product - predicted) / observed.clamp_min(1e-12)
 
 
 def correlation(product: Tensor, predicted: Tensor, observed: Tensor) -> Tensor:

@@ -29,7 +29,8 @@ class BlockFlips:
         self._filters, self._memory = filters, memory
         later, earlier = np.tril_indices(design.blocks, -1)
         self._later, self._earlier = torch.as_tensor(later, device=device), torch.as_tensor(earlier, device=device)
-        self._signs = tensor(draw_signs(design.blocks, surrogates, seed))
+        self._pair_places = torch.as_tensor(later * design.blocks + earlier, device=device)
+        self._signs = tensor(draw_signs(design.blocks, surrogates, seed).T.copy())  # (block, 1 + surrogate)
 
         def involving(count: int) -> np.ndarray:
             """(pair of blocks, piece): whether either block lies in each of `count` pieces of the story."""
@@ -45,9 +46,9 @@ class BlockFlips:
         unit = torch.nn.functional.normalize(pairs, dim=-1)  # a sum of signed terms has their norm for its spread
         peaks: list[Tensor] = []
         step = max(KEPT_DRAWS, self._memory // (12 * pairs.shape[-1] + 4 * pairs[..., 0].numel()))
-        for signs in self._signs.split(step):
-            pair_signs = signs[:, self._later] * signs[:, self._earlier]
-            z = product(unit.flatten(0, 1), pair_signs.T).unflatten(0, unit.shape[:2])
+        for signs in self._signs.split(step, dim=1):
+            pair_signs = signs.index_select(0, self._later) * signs.index_select(0, self._earlier)
+            z = product(unit.flatten(0, 1), pair_signs).unflatten(0, unit.shape[:2])
             if not peaks:
                 z[..., 0] *= spread_kept
                 draws = z[:, : len(self._filters.lasting), :KEPT_DRAWS] / Z_UNIT
@@ -56,7 +57,9 @@ class BlockFlips:
         others = 1 - self._in_fold
         without_fold = spread_kept * (unit @ others) / (unit.square() @ others).sqrt().clamp_min(1e-12)
         # About their mean, so that a strong effect does not count as its own noise.
-        spread = pairs.std(-1, keepdim=True).clamp_min(1e-12) / pairs.shape[-1] ** 0.5
+        count = pairs.shape[-1]
+        deviation = torch.linalg.vector_norm(pairs - pairs.mean(-1, keepdim=True), dim=-1, keepdim=True)
+        spread = deviation.clamp_min(1e-12) / (count * (count - 1)) ** 0.5
         best = (pairs @ others).argmax(1, keepdim=True).repeat_interleave(PARTS // FOLDS, dim=2)
         part_z = spread_kept * (pairs @ self._part_means / spread).take_along_dim(best, dim=1)[:, 0]
         return Flips(
@@ -88,7 +91,8 @@ class BlockFlips:
         )
 
     def _pairs(self, forms: Tensor) -> Tensor:
-        return forms[..., self._later, self._earlier]
+        by_place = forms.flatten(-2)
+        return by_place.gather(-1, self._pair_places.expand(*by_place.shape[:-1], -1))
 
     def _at_every_lag(self, curves: np.ndarray) -> np.ndarray:
         known, wanted = self._filters.curve_lags, self._filters.lags

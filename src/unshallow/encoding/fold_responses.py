@@ -42,7 +42,8 @@ class FoldResponses:
 
     def train_at(self, lags: Tensor) -> Tensor:
         """(training event, channel): each channel at its own lag."""
-        return self._split.train_part(at_lags(self.whole, lags)[..., 0])
+        at_own_lag = self.whole.take_along_dim(lags[None, :, None], dim=2)
+        return self._split.train_part(at_own_lag[..., 0])
 
     @cached_property
     def train_squares(self) -> Tensor:
@@ -60,8 +61,3 @@ class FoldResponses:
     @cached_property
     def _covariate_weights(self) -> Tensor:
         return self._split.fold.times_train(self._split.train_basis.T, self._shared.targets)
-
-
-def at_lags(responses: Tensor, lags: Tensor) -> Tensor:
-    """(event, channel, 1): each channel at its own lag."""
-    return responses.take_along_dim(lags[None, :, None], dim=2)

@@ -61,7 +61,7 @@ def mean_square(values: Tensor) -> Tensor:
 
 def sum_of_squares(values: Tensor) -> Tensor:
     """Of each column. Some rows at a time, so that their squares stay in a CPU's cache."""
-    step = max(16, at_a_time(values.device, 8 * values.shape[1]))
+    step = max(16, at_a_time(values.device, 2 * values.shape[1]))
     return torch.stack([rows.square().sum(0) for rows in values.split(step)]).sum(0)
 
 

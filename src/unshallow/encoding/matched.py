@@ -45,6 +45,7 @@ class LagFilters:
         times = lags @ averaging
         distance = np.abs(times - self.centres[:, None])
         windows = distance.argsort(1, kind="stable")[:, : (distance <= _REACH).sum(1).max()]
+        windows.sort(axis=1)
         smoothing = _gaussians(times, self.curve_lags, _CURVE)
 
         def tensor(values: np.ndarray) -> Tensor:
@@ -52,32 +53,40 @@ class LagFilters:
 
         self._averaging = None if np.array_equal(times, lags) else tensor(averaging)
         self._windows = torch.as_tensor(windows, device=device)
+        # Filters near the epoch's edges, or with one centre, share a window and so its factorisation.
+        distinct, window_of_filter = np.unique(windows, axis=0, return_inverse=True)
+        self._window_of_filter = torch.as_tensor(window_of_filter.ravel(), device=device)
+        self._window_pairs = torch.as_tensor(distinct[:, :, None] * len(times) + distinct[:, None], device=device)
         self._shapes = tensor(np.take_along_axis(_gaussians(times, self.centres, widths).T, windows, 1))
         self._smoothing = tensor(smoothing / smoothing.sum(0))
 
     def binned(self, epochs: Tensor) -> Tensor:
-        """Epochs (..., lag) at no more than 50 lags a second, as `matched` and `smoothed` take them."""
+        """Epochs (..., lag) at no more than 50 lags a second, as `matched` takes them."""
         return epochs if not self._timed or self._averaging is None else epochs @ self._averaging
 
-    def matched(self, epochs: Tensor) -> Tensor:
-        """(channel, event, filter) from epochs that are free of the covariates."""
+    def matched(self, epochs: Tensor, with_smoothed: bool = False) -> Tensor:
+        """(channel, event, filter) from epochs that are free of the covariates. The smoothed lags may follow."""
         if not self._timed:
-            return epochs
-        windows, shapes = self._windows, self._shapes
+            return epochs.repeat(1, 1, 2) if with_smoothed else epochs
         covariance = epochs.mT @ epochs / epochs.shape[1]
         variances = covariance.diagonal(dim1=1, dim2=2)
         variances += _NOISE_FLOOR * variances.mean(1, keepdim=True) + 1e-12
-        weights = epochs.new_zeros(len(epochs), len(windows), epochs.shape[2])
-        channels = at_a_time(epochs.device, windows.numel() * windows.shape[1])
-        for own, noise in zip(weights.split(channels), covariance.split(channels), strict=True):
-            factors = torch.linalg.cholesky(noise[:, windows[:, :, None], windows[:, None]])
-            own.scatter_(2, windows.expand(len(own), -1, -1), torch.cholesky_solve(shapes[..., None], factors)[..., 0])
+        channels = at_a_time(epochs.device, self._window_pairs.numel())
+        weights = torch.cat([self._weights(some) for some in covariance.split(channels)])
         filtered_variance = (weights @ covariance * weights).sum(2, keepdim=True)
-        return epochs @ (weights * filtered_variance.rsqrt()).mT
+        weights *= filtered_variance.rsqrt()
+        if with_smoothed:
+            weights = torch.cat([weights, self._smoothing.T.expand(len(weights), -1, -1)], dim=1)
+        return epochs @ weights.mT
 
-    def smoothed(self, epochs: Tensor) -> Tensor:
-        """(channel, event, curve lag)."""
-        return epochs @ self._smoothing if self._timed else epochs
+    def _weights(self, covariance: Tensor) -> Tensor:
+        """`inv(S) h` (channel, filter, lag), each within its window."""
+        in_windows = covariance.flatten(1).index_select(1, self._window_pairs.flatten())
+        factors = torch.linalg.cholesky(in_windows.unflatten(1, self._window_pairs.shape))
+        own_factors = factors.mT.index_select(1, self._window_of_filter).mT  # keeps LAPACK's layout
+        solved = torch.cholesky_solve(self._shapes[..., None], own_factors)[..., 0]
+        weights = covariance.new_zeros(len(covariance), len(self._windows), covariance.shape[1])
+        return weights.scatter_(2, self._windows.expand(len(covariance), -1, -1), solved)
 
 
 def whitened_series(series: Tensor, earlier: Tensor) -> Tensor:

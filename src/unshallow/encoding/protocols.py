@@ -11,7 +11,7 @@ from unshallow.encoding.groups import ChannelGroup
 from unshallow.encoding.matched_lags import LASTING, filter_centres
 from unshallow.encoding.options import Options
 from unshallow.encoding.responses import Responses
-from unshallow.encoding.scores import Curves, Flips, PaperScores, ShallowFit, UniqueScores
+from unshallow.encoding.scores import CalibratedCurves, Flips, PaperScores, ShallowFit, UniqueScores
 from unshallow.engine.runners import Runner
 from unshallow.engine.tasks import Task
 from unshallow.errors import UnshallowError, suggest
@@ -77,25 +77,26 @@ class Calibrated(Protocol):
                 penalty=options.penalty,
             )
 
-        def shallow_task(group: ChannelGroup, batch: Responses) -> Task:
+        def shallow_task(group: ChannelGroup, batch: Responses, full: CalibratedCurves) -> Task:
             return group.task(
                 tasks.fit_shallow_levels,
                 batch,
-                full=group.levels[FULL],
+                tuned_lags=full.tuned_lag,
                 shallow=[group.levels[level] for level in competitors[:2]],
                 components=options.components,
                 competitors=screened,
                 penalty=options.penalty,
             )
 
-        curves = _level_by_level(runner, Curves, curves_task, groups, levels)
+        curves = _level_by_level(runner, CalibratedCurves, curves_task, groups, levels)
         tested = levels if options.surrogates else []
         flips = _all_levels(runner, Flips, tasks.flip_responsive, groups, tested, options)
         unique = _all_levels(runner, UniqueScores, tasks.flip_unique, groups, competitors, options)
         result = variables.calibrated(curves, flips, unique)
         if competitors and FULL in levels:
-            fits = runner.results_as(ShallowFit, [shallow_task(group, batch) for group, batch in _batches(groups)])
-            result = result.assign(variables.shallow_fit(fits))
+            batches = zip(_batches(groups), curves[FULL], strict=True)
+            fits = runner.results_as(ShallowFit, [shallow_task(group, batch, full) for (group, batch), full in batches])
+            result = result.assign(variables.shallow_fit(curves[FULL], fits))
         return result.assign_coords(filter_lag=filter_centres(groups[0].lags, LASTING)) if flips else result
 
 

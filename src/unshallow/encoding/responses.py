@@ -35,14 +35,14 @@ class Responses(ABC):
             yield response_tensor(self.read(slice(start, start + size)), design, device)
 
     def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
-        """The `response_tensor` (event, channel) of each channel at its own lag, reading `size` at a time."""
+        """The `response_tensor` at some places (channel, place) among each channel's lags, reading `size` at a time."""
         from unshallow.encoding.inputs import response_tensor
 
         parts = []
         for start in range(0, self.channels, size):
             own = slice(start, start + size)
-            parts.append(np.take_along_axis(self.read(own), lags[None, own, None], axis=2))
-        return response_tensor(np.concatenate(parts, axis=1), design, device)[..., 0]
+            parts.append(np.take_along_axis(self.read(own), lags[None, own], axis=2))
+        return response_tensor(np.concatenate(parts, axis=1), design, device)
 
 
 class HeldResponses(Responses):
@@ -72,7 +72,7 @@ class HeldResponses(Responses):
     def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
         if self._sent is None:
             return super().tensor_at(lags, design, device, size)
-        return self._sent[:, np.arange(self.channels), lags]
+        return self._sent[:, np.arange(self.channels)[:, None], lags]
 
 
 @dataclass(frozen=True)

@@ -43,12 +43,13 @@ class ResponseFilter:
         if design.context.sampled:
             self._earlier = torch.as_tensor(design.context.neighbour(rows, 1), device=basis.device)
 
-    def __call__(self, epochs: Tensor) -> Tensor:
-        """(channel, event, filter) from `residual_epochs`."""
+    def __call__(self, epochs: Tensor, with_smoothed: bool = False) -> Tensor:
+        """(channel, event, filter) from `residual_epochs`. The smoothed lags, which are not whitened, may follow."""
         if self._earlier is None or epochs.shape[2] > 1:
-            return self._filters.matched(epochs)
+            return self._filters.matched(epochs, with_smoothed)
         whitened = whitened_series(epochs, self._earlier)
-        return residual_epochs(self._basis, whitened.transpose(0, 1))
+        whitened = residual_epochs(self._basis, whitened.transpose(0, 1))
+        return torch.cat([whitened, epochs], dim=2) if with_smoothed else whitened
 
 
 class ResponsiveTests:

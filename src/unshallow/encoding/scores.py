@@ -30,6 +30,12 @@ class Curves(ByChannel):
 
 
 @dataclass(frozen=True)
+class CalibratedCurves(Curves):
+    tuned_lag: np.ndarray  # (channel, fold): the place among the lags at which the training part chose the penalty
+    tuned_r2: np.ndarray  # (channel,): the held-out R² at those lags
+
+
+@dataclass(frozen=True)
 class PaperScores(Curves):
     """With R_embed for r."""
 
@@ -38,8 +44,7 @@ class PaperScores(Curves):
 
 @dataclass(frozen=True)
 class ShallowFit(ByChannel):
-    full_r2: np.ndarray  # (channel,), held out
-    shallow_r2: np.ndarray
+    shallow_r2: np.ndarray  # (channel,): held out, at the full embedding's `tuned_lag`
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unshallow.encoding import limits
-from unshallow.encoding.design import Design
+from unshallow.encoding.design import FOLDS, Design
 from unshallow.encoding.groups import LevelFeatures
 from unshallow.encoding.responses import Responses
-from unshallow.encoding.scores import Curves, Flips, PaperScores, ShallowFit, UniqueScores
+from unshallow.encoding.scores import CalibratedCurves, Flips, PaperScores, ShallowFit, UniqueScores
 from unshallow.engine.tasks import Machine, Shared
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def score_channels(
     components: int | None,
     competitors: int,
     penalty: float | None,
-) -> Curves:
+) -> CalibratedCurves:
     """Scoring channels."""
     from unshallow.encoding.curves import score_curves
 
@@ -39,7 +39,8 @@ def score_channels(
         ["curves", features, design, components, competitors, machine.device],
         lambda: _models(machine, design.value, [features], components, competitors),
     )
-    return Curves.joined([score_curves(models, piece, penalty) for piece in _pieces(machine, design, batch, lags)])
+    pieces = _pieces(machine, design, batch, lags)
+    return CalibratedCurves.joined([score_curves(models, piece, penalty) for piece in pieces])
 
 
 def fit_shallow_levels(
@@ -47,7 +48,7 @@ def fit_shallow_levels(
     design: Shared[Design],
     batch: Responses,
     lags: np.ndarray,
-    full: LevelFeatures,
+    tuned_lags: np.ndarray,
     shallow: Sequence[LevelFeatures],
     components: int | None,
     competitors: int,
@@ -56,12 +57,15 @@ def fit_shallow_levels(
     """Comparing the shallow levels with the full embedding."""
     from unshallow.encoding.curves import fit_shallow
 
-    full_models, shallow_models = machine.keeper.get(
-        ["shallow", full, shallow, design, components, competitors, machine.device],
-        lambda: [_models(machine, design.value, levels, components, competitors) for levels in ([full], shallow)],
+    models = machine.keeper.get(
+        ["shallow", shallow, design, components, competitors, machine.device],
+        lambda: _models(machine, design.value, shallow, components, competitors),
     )
-    pieces = _pieces(machine, design, batch, lags)
-    return ShallowFit.joined([fit_shallow(full_models, shallow_models, piece, penalty) for piece in pieces])
+    device = _device(machine)
+    size = limits.channels_at_speed(len(design.value.order), len(lags), memory_of(machine), device.type)
+    responses = batch.tensor_at(tuned_lags, design.value, device, size)
+    size = limits.channels_at_speed(len(design.value.order), FOLDS, memory_of(machine), device.type)
+    return ShallowFit.joined([fit_shallow(models, piece, penalty) for piece in responses.split(size, dim=1)])
 
 
 def flip_responsive(

@@ -70,5 +70,5 @@ def score_totals(
         lambda: TotalModels(features.load(), design.value, components, device, memory_of(machine) // 4),
     )
     size = limits.channels_at_speed(len(design.value.order), lags, memory_of(machine), device.type)
-    responses = batch.tensor_at(peak_lags, design.value, device, size)
+    responses = batch.tensor_at(peak_lags[:, None], design.value, device, size)[..., 0]
     return Totals(*models.score(responses, penalties))

@@ -119,8 +119,7 @@ class _Segment:
             yield level, targets
 
     def _filtered(self, epochs: Tensor) -> Tensor:
-        both = self.response_filter(epochs), self.filters.smoothed(epochs)
-        return torch.cat([values.transpose(0, 1) for values in both], dim=2)
+        return self.response_filter(epochs, with_smoothed=True).transpose(0, 1).contiguous()
 
 
 def _segments(levels: Sequence[Competitor], design: Design, filters: LagFilters, rows: np.ndarray) -> list[_Segment]:

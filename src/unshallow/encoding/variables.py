@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from unshallow.encoding.scores import Z_UNIT, Curves, Flips, PaperScores, ShallowFit, UniqueScores
+from unshallow.encoding.scores import Z_UNIT, CalibratedCurves, Curves, Flips, PaperScores, ShallowFit, UniqueScores
 from unshallow.encoding.significance import (
     ALPHA,
     Significance,
@@ -51,8 +51,11 @@ def paper(scores: Mapping[str, Sequence[PaperScores]]) -> xr.Dataset:
     return xr.concat(levels, "level")
 
 
-def shallow_fit(batches: Sequence[ShallowFit]) -> dict[str, xr.Variable]:
-    return {name: xr.Variable("channel", values) for name, values in vars(ShallowFit.joined(batches)).items()}
+def shallow_fit(full: Sequence[CalibratedCurves], shallow: Sequence[ShallowFit]) -> dict[str, xr.Variable]:
+    return {
+        "full_r2": xr.Variable("channel", _gathered(full, "tuned_r2")),
+        "shallow_r2": xr.Variable("channel", _gathered(shallow, "shallow_r2")),
+    }
 
 
 def no_value(variable: xr.DataArray) -> float:
