@@ -10,6 +10,7 @@ PARTS = {
     "probes": ["probes"],
     "maps": ["maps"],
     "scaling": ["startup", "scaling"],
+    "features": ["features"],
     "gpu": ["gpu"],
     "transfers": ["transfers"],
 }

@@ -273,3 +273,14 @@ def test_a_study_names_a_probe_sets_columns(tiny, tmp_path):
     assert "Probe set for syntax: p.csv, 20 sentences in 1 task(s)" in check(study_of(10))
     with pytest.raises(us.UnshallowError, match="at least 5 pairs"):
         check(study_of(4))
+
+
+def test_epochs_in_memory_are_checked_against_their_metadata_too():
+    def epochs_of(words):
+        info, values = mne.create_info(["gaze", "total"], 10, "eeg"), TIMES.to_numpy()[..., None] * [1, 2]
+        epochs = mne.EpochsArray(values, info, metadata=pd.DataFrame({"Word": words}), verbose="error")
+        return epochs.drop([3], verbose="error")
+
+    assert 3 not in us.word_epochs(epochs_of(TEXT.word.str.upper()), TEXT).event
+    with pytest.raises(us.UnshallowError, match="where row 0 of the words has"):
+        us.word_epochs(epochs_of(TEXT.word.to_numpy()[::-1]), TEXT)

@@ -10,12 +10,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from unshallow.errors import UnshallowError
+from unshallow.io.text import spelling
 from unshallow.recordings.epochs import clock_mismatch, cut_epochs, epoch_faults, far_outside, lag_grid
 from unshallow.recordings.header import INTRACRANIAL
 from unshallow.recordings.kinds.electrophysiology import EpochTimeline
 from unshallow.recordings.kinds.fmri import VolumeTimeline
 from unshallow.recordings.kinds.per_word import WordTimeline
-from unshallow.recordings.mne_epochs import from_epochs
+from unshallow.recordings.mne_epochs import from_epochs, words_in_metadata
 from unshallow.recordings.signals import check_band, describe, read_signals
 from unshallow.recordings.timeline import StoryTimeline
 from unshallow.stimulus.story import Story
@@ -42,7 +43,8 @@ def word_epochs(
     ----------
     recording : mne.io.Raw or mne.Epochs
         A `Raw` is low-passed for `rate`, and loses each channel's mean. `Epochs` must have been made with one
-        event for each word. They are taken as they are, on their own lags, and the settings below do not apply.
+        event for each word, in order; a column `word` of their metadata is checked against the words. They are
+        taken as they are, on their own lags, and the settings below do not apply.
     words : pandas.DataFrame
         The words with their `onset` and `offset` in seconds, as `read_words` gives them.
     window : (float, float)
@@ -98,12 +100,26 @@ def word_epochs(
 
 
 def _from_mne_epochs(epochs: "mne.BaseEpochs", words: pd.DataFrame) -> xr.DataArray:
+    epochs = epochs.copy().drop_bad(verbose="error")
     values, channels, lags, word_faults = from_epochs(epochs, len(words), "the Epochs")
+    _require_same_words(epochs, words.word[word_faults == ""])
     timeline: StoryTimeline = WordTimeline(Story("story", words, timed=False), words)
     if words.onset.notna().any():
         word_faults[words.onset.isna()] = "no onset"
         timeline = EpochTimeline(Story("story", words), words, (lags[0], lags[-1]))
     return _labelled_words(values[word_faults == ""], timeline, word_faults, channels, lags)
+
+
+def _require_same_words(epochs: "mne.BaseEpochs", words: pd.Series) -> None:
+    theirs = words_in_metadata(epochs)
+    if theirs is None:
+        return
+    for (row, ours), found in zip(words.items(), theirs, strict=True):
+        if spelling(found) != spelling(ours):
+            raise UnshallowError(
+                f"the Epochs' metadata has the word {found!r}, where row {row} of the words has {ours!r}. "
+                "The epochs must be in the order of the words."
+            )
 
 
 def word_responses(values: ArrayLike, words: pd.DataFrame, *, channels: Sequence[str] | None = None) -> xr.DataArray:

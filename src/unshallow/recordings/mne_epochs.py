@@ -8,6 +8,7 @@ import pandas as pd
 
 from unshallow.errors import UnshallowError
 from unshallow.io.accounts import Account
+from unshallow.io.tables import first_of
 from unshallow.recordings.sensors import choose_channels, sensor_frame, with_standard_positions
 
 
@@ -33,3 +34,13 @@ def from_epochs(
     values[rows] = epochs.get_data(used, verbose="error")
     word_faults = np.where(np.isin(np.arange(words), rows), "", "dropped by MNE").astype(object)
     return values, channels, epochs.times.copy(), word_faults
+
+
+def words_in_metadata(epochs: Any) -> np.ndarray | None:
+    """The word of each epoch that MNE has kept, if the metadata has a column `word`."""
+    if epochs.metadata is None:
+        return None
+    column = first_of(["word"], epochs.metadata.columns)
+    if not column:
+        return None
+    return epochs.metadata[column].astype(str).to_numpy(object)

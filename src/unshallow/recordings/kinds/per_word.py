@@ -13,10 +13,9 @@ from unshallow.engine.tasks import Input, Machine, Shared, Task
 from unshallow.errors import UnshallowError, blaming
 from unshallow.io.accounts import Account
 from unshallow.io.bids import is_epochs
-from unshallow.io.tables import first_of
 from unshallow.recordings.gaps import Gaps, too_few
 from unshallow.recordings.header import Header, channel_frame, faults
-from unshallow.recordings.mne_epochs import from_epochs
+from unshallow.recordings.mne_epochs import from_epochs, words_in_metadata
 from unshallow.recordings.recording import Description, Recording
 from unshallow.recordings.response_files import read_response_table
 from unshallow.recordings.run_files import RunFiles
@@ -136,9 +135,10 @@ def _describe_epochs(files: RunFiles, words: Words) -> WordResponses:
         )
     account, listed = Account(str(files.data), count, "epoch"), pd.DataFrame(index=range(1, count + 1))
     kept = word_faults == ""
-    if epochs.metadata is not None and (column := first_of(["word"], epochs.metadata.columns)):
+    theirs = words_in_metadata(epochs)
+    if theirs is not None:
         listed["word"] = words.table.word.to_numpy(object)
-        listed.loc[kept, "word"] = epochs.metadata[column].astype(str).to_numpy(object)
+        listed.loc[kept, "word"] = theirs
     if not np.array_equal(join_to_words(listed, words, account).rows, np.arange(count)):
         raise UnshallowError(f"{files.data}: the epochs must be in the order of the text, and are in the word table's.")
     return WordResponses(channels, count, accounts=(account,), present=np.isfinite(values).all(axis=2), lags=lags)
