@@ -48,16 +48,16 @@ class LevelModels:
             self.folds.append(FoldModels(split, partial(precise_split, covariates), competitors, memory // FOLDS))
         self.covariates = covariates_of(design).whole.float().to(device)
 
-    def with_responses(self, responses: Tensor) -> list[tuple[FoldModels, FoldResponses]]:
-        """Each fold's models, with its view of responses (event, channel, lag)."""
-        shared = SharedSums(responses, [models.split for models in self.folds])
-        return list(zip(self.folds, shared.by_fold(), strict=True))
+    def shared_sums(self, responses: Tensor) -> SharedSums:
+        """For responses (event, channel, lag)."""
+        return SharedSums(responses, [models.split for models in self.folds])
 
 
 def score_curves(level: LevelModels, responses: Tensor, penalty: float | None) -> CalibratedCurves:
     """For a `response_tensor`. A channel has one penalty in each fold, which serves all of its lags."""
     responses = without_covariates(level.covariates, responses)
-    folds = [_score_fold(models, own, penalty) for models, own in level.with_responses(responses)]
+    shared = level.shared_sums(responses)
+    folds = [_score_fold(models, FoldResponses(shared, number), penalty) for number, models in enumerate(level.folds)]
     products = torch.stack([fold.sums.product for fold in folds], dim=1)  # (channel, fold, lag)
     predicted = torch.stack([fold.sums.predicted for fold in folds], dim=1)
     observed = torch.stack([fold.observed for fold in folds], dim=1)
@@ -79,9 +79,9 @@ def fit_shallow(shallow: LevelModels, responses: Tensor, penalty: float | None) 
     """The held-out R² of responses (event, channel, fold), of which each fold fits and predicts its own."""
     responses = without_covariates(shallow.covariates, responses)
     products, predicted, observed = responses.new_zeros(3, responses.shape[1])
-    for number, at_own_lag in enumerate(responses.split(1, dim=2)):
-        models, own = shallow.with_responses(at_own_lag.contiguous())[number]
-        fold = _score_fold(models, own, penalty)
+    for number, models in enumerate(shallow.folds):
+        shared = shallow.shared_sums(responses[..., number, None].contiguous())
+        fold = _score_fold(models, FoldResponses(shared, number), penalty)
         products += fold.sums.product[:, 0]
         predicted += fold.sums.predicted[:, 0]
         observed += fold.observed[:, 0]

@@ -19,6 +19,7 @@ from unshallow.features.space import FULL
 from unshallow.recordings.timeline import Timeline
 
 _TASK_TARGETS = 8192
+_BATCH_PIECES = 33  # enough for many threads to share, and few enough for a progress bar to move
 
 Result = TypeVar("Result")
 
@@ -55,7 +56,8 @@ class Calibrated(Protocol):
         return timeline.gap(given)
 
     def batch_channels(self, events: int, lags: int, memory: int, device: str) -> int:
-        return limits.channels_at_speed(events, lags, memory, device)
+        piece = limits.channels_at_speed(events, lags, memory, device)
+        return min(_BATCH_PIECES * piece, limits.channels_in_memory(events, lags, memory))
 
     def task_channels(self, events: int, lags: int) -> int:
         return min(limits.channels_in_memory(events, lags, limits.NOMINAL_MEMORY), max(1, _TASK_TARGETS // lags))

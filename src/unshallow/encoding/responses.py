@@ -1,7 +1,7 @@
 """A batch of channels' responses, read only when a task needs them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -27,21 +27,21 @@ class Responses(ABC):
     def read(self, channels: slice) -> np.ndarray:
         """(event, channel, lag), with the events in the order of the presentations."""
 
-    def tensors(self, design: Design, device: "torch.device", size: int) -> Iterator["torch.Tensor"]:
-        """The `response_tensor` of each `size` channels."""
+    def slices(self, size: int) -> list[slice]:
+        """The channels, so many at a time."""
+        return [slice(start, start + size) for start in range(0, self.channels, size)]
+
+    def tensor(self, channels: slice, design: Design, device: "torch.device") -> "torch.Tensor":
+        """These channels' `response_tensor`."""
         from unshallow.encoding.inputs import response_tensor
 
-        for start in range(0, self.channels, size):
-            yield response_tensor(self.read(slice(start, start + size)), design, device)
+        return response_tensor(self.read(channels), design, device)
 
     def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
         """The `response_tensor` at some places (channel, place) among each channel's lags, reading `size` at a time."""
         from unshallow.encoding.inputs import response_tensor
 
-        parts = []
-        for start in range(0, self.channels, size):
-            own = slice(start, start + size)
-            parts.append(np.take_along_axis(self.read(own), lags[None, own], axis=2))
+        parts = [np.take_along_axis(self.read(own), lags[None, own], axis=2) for own in self.slices(size)]
         return response_tensor(np.concatenate(parts, axis=1), design, device)
 
 
@@ -62,12 +62,12 @@ class HeldResponses(Responses):
             return self._values[:, columns[0] : columns[-1] + 1]
         return self._values[:, columns]
 
-    def tensors(self, design: Design, device: "torch.device", size: int) -> Iterator["torch.Tensor"]:
+    def tensor(self, channels: slice, design: Design, device: "torch.device") -> "torch.Tensor":
         if not self._stay_on_device:
-            return super().tensors(design, device, size)
+            return super().tensor(channels, design, device)
         if self._sent is None:
-            self._sent = next(super().tensors(design, device, self.channels))
-        return iter(self._sent.split(size, dim=1))
+            self._sent = super().tensor(slice(None), design, device)
+        return self._sent[:, channels]
 
     def tensor_at(self, lags: np.ndarray, design: Design, device: "torch.device", size: int) -> "torch.Tensor":
         if self._sent is None:

@@ -4,8 +4,8 @@ Consecutive tasks mostly share their levels, so the machine keeps what was last 
 PyTorch is imported only when a task really runs.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import torch
 
     from unshallow.encoding.curves import LevelModels
+
+Result = TypeVar("Result")
 
 
 def score_channels(
@@ -39,8 +41,8 @@ def score_channels(
         ["curves", features, design, components, competitors, machine.device],
         lambda: _models(machine, design.value, [features], components, competitors),
     )
-    pieces = _pieces(machine, design, batch, lags)
-    return CalibratedCurves.joined([score_curves(models, piece, penalty) for piece in pieces])
+    pieces = _in_pieces(lambda responses: score_curves(models, responses, penalty), machine, design, batch, lags)
+    return CalibratedCurves.joined(pieces)
 
 
 def fit_shallow_levels(
@@ -91,11 +93,13 @@ def flip_responsive(
         lambda: ResponsiveTests(features, design.value, filters, device),
     )
     flips = BlockFlips(design.value, filters, surrogates, seed, device, memory_of(machine) // 8)
-    by_level: list[list[Flips]] = [[] for _ in levels]
-    for piece in _pieces(machine, design, batch, lags):
-        for found, forms, weights in zip(by_level, tests.forms(piece), tests.weights, strict=True):
-            found.append(flips.statistic(forms, weights.spread_kept))
-    return [Flips.joined(found) for found in by_level]
+
+    def test(responses: "torch.Tensor") -> list[Flips]:
+        by_level = zip(tests.forms(responses), tests.weights, strict=True)
+        return [flips.statistic(forms, weights.spread_kept) for forms, weights in by_level]
+
+    pieces = _in_pieces(test, machine, design, batch, lags)
+    return [Flips.joined(level) for level in zip(*pieces, strict=True)]
 
 
 def flip_unique(
@@ -126,11 +130,12 @@ def flip_unique(
         lambda: UniqueTests([competitor(level) for level in levels], design.value, filters),
     )
     flips = BlockFlips(design.value, filters, surrogates, seed, device, memory_of(machine) // 8)
-    by_level: list[list[UniqueScores]] = [[] for _ in levels]
-    for piece in _pieces(machine, design, batch, lags, len(levels)):
-        for found, forms in zip(by_level, tests.forms(piece), strict=True):
-            found.append(flips.unique_scores(forms))
-    return [UniqueScores.joined(found) for found in by_level]
+
+    def test(responses: "torch.Tensor") -> list[UniqueScores]:
+        return [flips.unique_scores(forms) for forms in tests.forms(responses)]
+
+    pieces = _in_pieces(test, machine, design, batch, lags, len(levels))
+    return [UniqueScores.joined(level) for level in zip(*pieces, strict=True)]
 
 
 def shuffle_channels(
@@ -149,7 +154,7 @@ def shuffle_channels(
 
     values = features.load()
     size = limits.channels_in_memory(len(design.value.order), len(lags), memory_of(machine))
-    pieces = batch.tensors(design.value, _device(machine), size)
+    pieces = (batch.tensor(channels, design.value, _device(machine)) for channels in batch.slices(size))
     return PaperScores.joined(
         [score_paper(values, design.value, piece, components, penalty, surrogates, seed) for piece in pieces]
     )
@@ -185,10 +190,21 @@ def _models(
     return LevelModels(values, design, components, competitors, _device(machine), memory_of(machine) // 4)
 
 
-def _pieces(
-    machine: Machine, design: Shared[Design], batch: Responses, lags: np.ndarray, levels: int = 1
-) -> Iterator["torch.Tensor"]:
-    """The batch's responses, as many channels at a time as fit beside the block forms of so many `levels`."""
-    device, value = _device(machine), design.value
-    size = limits.channels_at_speed(len(value.order), len(lags), memory_of(machine), device.type, value.blocks, levels)
-    return batch.tensors(value, device, size)
+def _in_pieces(
+    work: Callable[["torch.Tensor"], Result],
+    machine: Machine,
+    design: Shared[Design],
+    batch: Responses,
+    lags: np.ndarray,
+    levels: int = 1,
+) -> list[Result]:
+    """`work` on the batch's responses, as many channels at a time as fit beside the block forms of so many `levels`."""
+    from unshallow.numerics.threads import side_by_side
+
+    device, memory = _device(machine), memory_of(machine)
+    events, blocks = len(design.value.order), design.value.blocks
+    fitting = limits.channels_in_memory(events, len(lags), memory, blocks, levels)
+    size = limits.channels_at_speed(events, len(lags), memory, device.type, blocks, levels)
+    return side_by_side(
+        lambda channels: work(batch.tensor(channels, design.value, device)), batch.slices(size), fitting // size
+    )

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from unshallow.encoding.curves import LevelModels, correlation
 from unshallow.encoding.design import Design
+from unshallow.encoding.fold_responses import FoldResponses
 from unshallow.encoding.inputs import FoldCovariates, covariates_of
 from unshallow.numerics.folds import Fold
 from unshallow.numerics.ridge import Features, Split, orthonormal, project_out
@@ -77,12 +78,13 @@ class TotalModels:
         Below, y is the response, b the baseline's prediction, and p what the level adds to that prediction.
         """
         yy, yb, bb, yp, bp, pp = responses.new_zeros(6, responses.shape[1])
-        for fold, (models, own) in enumerate(self._level.with_responses(responses[..., None])):
+        shared = self._level.shared_sums(responses[..., None])
+        for fold, models in enumerate(self._level.folds):
             split = models.split
             assert isinstance(split, _TotalSplit)
             y = project_out(split.test_basis, responses[split.fold.test])
             b = split.baseline(responses)
-            sums = models.held_out(own, torch.stack([y, b], dim=2), penalties[:, fold])
+            sums = models.held_out(FoldResponses(shared, fold), torch.stack([y, b], dim=2), penalties[:, fold])
             yy += y.square().sum(0)
             yb += (y * b).sum(0)
             bb += b.square().sum(0)

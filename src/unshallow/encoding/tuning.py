@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -58,6 +59,7 @@ class FoldModels:
         self.split, self._precise_split = split, precise_split
         self._competitors, self._memory = competitors, memory
         self._kept: OrderedDict[tuple[str, float | None], Any] = OrderedDict()
+        self._keeping = Lock()  # threads share these models
 
     def best_lags(self, responses: FoldResponses) -> Tensor:
         """Each channel's lag whose training responses have most energy in the leading directions."""
@@ -65,7 +67,7 @@ class FoldModels:
         if lags == 1:
             return torch.zeros(channels, dtype=torch.long, device=responses.whole.device)
         leading = self.split.fold.times_train(self._leading.T, responses.whole.flatten(1))
-        energy = leading.square().sum(0) / responses.train_squares.clamp_min(1e-12)
+        energy = leading.square().sum(0) / responses.train_squares().clamp_min(1e-12)
         return energy.view(channels, lags).argmax(1)
 
     def choose(self, train: Tensor, fixed: float | None) -> Choice:
@@ -97,7 +99,7 @@ class FoldModels:
                 channels = torch.as_tensor(np.flatnonzero(penalties == penalty), device=observed.device)
             operator = self._cached("operator", penalty, self._operator)
             if operator.on_products:
-                predicted = product(operator.weights, responses.train_products[:, channels].flatten(1))
+                predicted = product(operator.weights, responses.train_products()[:, channels].flatten(1))
             else:
                 predicted = self.split.fold.times_train(operator.weights, responses.whole[:, channels].flatten(1))
             predicted = predicted.unflatten(1, (-1, responses.whole.shape[2]))
@@ -120,16 +122,17 @@ class FoldModels:
         return self.split.operator(penalty, on_products=is_narrow)
 
     def _cached(self, kind: str, penalty: float | None, make: Callable[[Any], Kept]) -> Kept:
-        kept = self._kept.pop((kind, penalty), None)
-        if kept is None:
-            try:
-                kept = make(penalty)
-            except torch.linalg.LinAlgError:
-                raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
-        while self._kept and kept.nbytes + sum(other.nbytes for other in self._kept.values()) > self._memory:
-            self._kept.popitem(last=False)  # the one longest unused
-        self._kept[kind, penalty] = kept
-        return kept
+        with self._keeping:
+            kept = self._kept.pop((kind, penalty), None)
+            if kept is None:
+                try:
+                    kept = make(penalty)
+                except torch.linalg.LinAlgError:
+                    raise UnshallowError(f"a penalty of {penalty:g} is too small for these features.") from None
+            while self._kept and kept.nbytes + sum(other.nbytes for other in self._kept.values()) > self._memory:
+                self._kept.popitem(last=False)  # the one longest unused
+            self._kept[kind, penalty] = kept
+            return kept
 
     @cached_property
     def _leading(self) -> Tensor:
