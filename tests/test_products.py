@@ -1,4 +1,4 @@
-"""The fast matrix products against NumPy in float64, at sizes that take the fast paths."""
+"""Matrix products against NumPy in float64, at sizes that take the fast paths; and work shared between threads."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import solve_triangular
 
+import unshallow as us
 from unshallow.numerics.products import gram_of, product, solve_lower
 
 LAYOUTS = st.sampled_from(["rows", "columns", "slice"])
@@ -32,3 +33,21 @@ def test_gram_matrices_and_triangular_solutions(width):
     lower = np.linalg.cholesky(exact.T @ exact)
     found = solve_lower(torch.tensor(lower, dtype=torch.float32), values.T)
     np.testing.assert_allclose(found, solve_triangular(lower, exact.T, lower=True), atol=1e-6)
+
+
+def test_pieces_on_their_own_threads_give_one_threads_result(monkeypatch):
+    monkeypatch.setattr("unshallow.encoding.limits._CACHED_NUMBERS", 0)  # pieces of 256 targets
+    rng = np.random.default_rng(0)
+    features = {level: rng.normal(size=(400, 30)) for level in ("a", "b", "full")}
+    responses = rng.normal(size=(400, 100, 16)) + features["a"][:, :1, None] * np.linspace(0, 4, 100)[:, None]
+    options = {"onsets": np.arange(400) / 2, "lags": np.arange(16) / 32, "surrogates": 49}
+    alone = us.encode(features, responses, **options)
+    usual = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        shared = us.encode(features, responses, **options)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(usual)
+    for name in ("r", "z_score", "unique_z_score", "unique_curve", "shallow_r2"):
+        np.testing.assert_allclose(shared[name], alone[name], atol=2e-3)

@@ -11,7 +11,7 @@ MAX_LEVELS = 16
 MAX_SYSTEM = 40_000  # the smaller of events and dimensions: the side of the matrix that is factorised
 MAX_DRAWS = 20_000_000_000
 NOMINAL_MEMORY = 8 * 2**30
-_CACHED_NUMBERS = 7_100_000  # larger arrays are mapped afresh on every pass, which triples their cost
+_CACHED_NUMBERS = 6_000_000  # larger arrays are mapped afresh on every pass, which triples their cost
 
 
 def check_size(events: int, channels: int, lags: int, widths: Mapping[str, int], surrogates: int) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from unshallow.encoding.matched_lags import BRIEF, LASTING, filter_centres, has_time_course
 from unshallow.numerics.devices import at_a_time
+from unshallow.numerics.products import batched_product
 
 _CURVE = 0.03  # the smoothing of the curves that users read, which are not whitened
 _REACH = 0.75  # seconds to either side of a filter's centre
@@ -77,7 +78,7 @@ class LagFilters:
         weights *= filtered_variance.rsqrt()
         if with_smoothed:
             weights = torch.cat([weights, self._smoothing.T.expand(len(weights), -1, -1)], dim=1)
-        return epochs @ weights.mT
+        return batched_product(epochs, weights.mT)
 
     def _weights(self, covariance: Tensor) -> Tensor:
         """`inv(S) h` (channel, filter, lag), each within its window."""

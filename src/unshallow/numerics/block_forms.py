@@ -39,11 +39,11 @@ class DenseWeights:
     def _forms(self, responses: Tensor) -> Tensor:
         tiles = self._near.tiles
         forms = responses.new_zeros(len(tiles), len(tiles), responses.shape[1])
-        for row, tile, weights in zip(forms, tiles, self._earlier, strict=True):
-            earlier = slice(tile.rows.start)
-            terms = product(weights, responses[tile.rows])
-            terms *= responses[earlier]
-            row.index_add_(0, self._near.tile_of_event[earlier], terms)
+        for block in range(1, len(tiles)):
+            rows = tiles[block].rows
+            terms = product(self._earlier[block], responses[rows])
+            terms *= responses[: rows.start]
+            forms[block, :block] = self._near.block_sums(terms, block)
         return forms
 
     def spread_kept(self, covariates: Tensor) -> float:
@@ -53,9 +53,8 @@ class DenseWeights:
         """
         tiles = self._near.tiles
         # Blocks of one size, by padding with a row of zeros, so that one product serves all earlier blocks.
-        starts = torch.as_tensor([tile.rows.start for tile in tiles], device=covariates.device)
         sizes = [tile.rows.stop - tile.rows.start for tile in tiles]
-        places = torch.arange(len(covariates), device=covariates.device) - starts[self._near.tile_of_event]
+        places = torch.arange(len(covariates), device=covariates.device) - self._near.starts[self._near.tile_of_event]
 
         def by_block(values: Tensor, blocks: int) -> Tensor:
             padded = values.new_zeros(blocks, max(sizes), values.shape[1])

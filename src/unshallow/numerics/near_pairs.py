@@ -44,6 +44,8 @@ class NearPairs:
     def __init__(self, block: np.ndarray, clock: np.ndarray, gap: float, device: torch.device) -> None:
         edges = np.flatnonzero(np.diff(block, prepend=-1, append=-1))
         self.tile_of_event = torch.as_tensor(np.unique(block, return_inverse=True)[1], device=device)
+        self.starts = torch.as_tensor(edges[:-1], device=device)
+        self._events = torch.arange(len(block), device=device)
         self.tiles = []
         for start, stop in pairwise(edges.tolist()):
             first = int(np.searchsorted(clock, clock[start] - gap))
@@ -51,6 +53,11 @@ class NearPairs:
             rows, columns = slice(start, stop), slice(first, last)
             near = (np.abs(clock[rows, None] - clock[columns]) <= gap) | (block[columns] == block[start])
             self.tiles.append(Tile(rows, columns, torch.as_tensor(near, dtype=torch.float32, device=device)))
+
+    def block_sums(self, values: Tensor, blocks: int) -> Tensor:
+        """(block, column) from `values` (event, column), whose events are those of the first `blocks`."""
+        # This sums runs of rows faster than `index_add_`, and on a GPU always in the same order.
+        return torch.nn.functional.embedding_bag(self._events[: len(values)], values, self.starts[:blocks], mode="sum")
 
     def of(self, matrix: Tensor) -> Tensor:
         """The near pairs' entries of a matrix."""

@@ -21,6 +21,14 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return _onednn_product(left, right)
 
 
+def batched_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` for two stacks of matrices."""
+    if not _suits_onednn(left) or left[0].numel() * right.shape[2] < _SMALL:
+        return left @ right
+    items = [_onednn_product(own_left, own_right) for own_left, own_right in zip(left, right, strict=True)]
+    return torch.stack(items, dim=1).transpose(0, 1)  # callers put the items' columns side by side
+
+
 def _suits_onednn(values: Tensor) -> bool:
     return _HAS_ONEDNN and values.device.type == "cpu" and values.dtype == torch.float32
 
