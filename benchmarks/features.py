@@ -65,7 +65,9 @@ def in_python(folder, size):
     timed("`without_sound`, one person", us.without_sound, raws[0], words, audio)
     timed("`event_features`, frequency", us.event_features, each[0], ["frequency"])
     timed("`event_features`, Whisper's states", us.event_features, each[0], ["speech"], audio=audio)
-    result = timed("`encode`, everyone", us.encode, levels, xr.concat(each, "channel"))
+    result = timed(
+        "`encode`, everyone", us.encode, levels, xr.concat(each, "channel", coords="minimal", compat="override")
+    )
     people = np.repeat(np.arange(size.people), size.channels)
     timed("`across_people`", us.across_people, result, people)
     timed("`latencies`", us.latencies, result, participants=people)

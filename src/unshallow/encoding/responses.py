@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,8 +30,10 @@ class Responses(ABC):
         """(event, channel, lag), with the events in the order of the presentations."""
 
     def slices(self, size: int) -> list[slice]:
-        """The channels, so many at a time."""
-        return [slice(start, start + size) for start in range(0, self.channels, size)]
+        """The channels in even parts of at most `size`."""
+        count = ceil(self.channels / size)
+        edges = [part * self.channels // count for part in range(count + 1)]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def tensor(self, channels: slice, design: Design, device: "torch.device") -> "torch.Tensor":
         """These channels' `response_tensor`."""
