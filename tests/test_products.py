@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.linalg import solve_triangular
 
 import unshallow as us
-from unshallow.numerics.products import gram_of, product, solve_lower
+from unshallow.numerics.products import gram_of, product, solve_factored, solve_lower
 
 LAYOUTS = st.sampled_from(["rows", "columns", "slice"])
 
@@ -33,6 +33,8 @@ def test_gram_matrices_and_triangular_solutions(width):
     lower = np.linalg.cholesky(exact.T @ exact)
     found = solve_lower(torch.tensor(lower, dtype=torch.float32), values.T)
     np.testing.assert_allclose(found, solve_triangular(lower, exact.T, lower=True), atol=1e-6)
+    found = solve_factored(torch.tensor(lower, dtype=torch.float32), values.T)
+    np.testing.assert_allclose(found, np.linalg.solve(exact.T @ exact, exact.T), atol=1e-7)
 
 
 def test_pieces_on_their_own_threads_give_one_threads_result(monkeypatch):

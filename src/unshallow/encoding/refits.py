@@ -11,7 +11,7 @@ from unshallow.encoding.design import Design
 from unshallow.encoding.inputs import folds_of, sum_of_squares
 from unshallow.numerics.devices import at_a_time
 from unshallow.numerics.folds import Fold, training_products
-from unshallow.numerics.products import gram_of, kernel_of, product
+from unshallow.numerics.products import gram_of, kernel_of, product, solve_factored
 from unshallow.numerics.ridge import ridge_factor
 
 _ROUNDING = 1e-6  # of a column's sum of squares; added to its penalty, so that rounding cannot outweigh a tiny one
@@ -107,14 +107,8 @@ def _penalised_factors(gram: Tensor, ridges: Tensor) -> Iterator[Tensor]:
 def _ridge_prediction(test: Tensor, lower: Tensor, cross: Tensor) -> Tensor:
     """`test inv(L L') cross`, solving for whichever side is smaller."""
     if cross.shape[1] > len(test):
-        return product(_cholesky_solve(lower, test.T).T, cross)
-    return product(test, _cholesky_solve(lower, cross))
-
-
-def _cholesky_solve(lower: Tensor, values: Tensor) -> Tensor:
-    """PyTorch's own copies the factor, and waits for a GPU."""
-    half = torch.linalg.solve_triangular(lower, values, upper=False)
-    return torch.linalg.solve_triangular(lower.T, half, upper=True)
+        return product(solve_factored(lower, test.T).T, cross)
+    return product(test, solve_factored(lower, cross))
 
 
 class _KernelRefit:

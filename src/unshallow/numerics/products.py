@@ -10,6 +10,7 @@ from torch import Tensor
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _SMALL = 2**22  # multiplications, below which oneDNN's preparation takes longer than it saves
 _PANEL = 128  # rows
+_MANY_COLUMNS = 256  # from which solving by panels pays
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -41,7 +42,7 @@ def _onednn_product(left: Tensor, right: Tensor) -> Tensor:
 
 def solve_lower(lower: Tensor, values: Tensor) -> Tensor:
     """`inv(lower) @ values` for a lower triangle, a panel of rows at a time, so that most of the work is products."""
-    if not _suits_onednn(lower) or len(lower) <= _PANEL:
+    if not _suits_onednn(lower) or len(lower) <= _PANEL or values.shape[1] < _MANY_COLUMNS:
         return torch.linalg.solve_triangular(lower, values, upper=False)
     solved = values.new_empty(values.shape)
     for start in range(0, len(lower), _PANEL):
@@ -51,6 +52,14 @@ def solve_lower(lower: Tensor, values: Tensor) -> Tensor:
         known = product(lower[rows, :start].contiguous(), solved[:start])
         solved[rows] = product(inverse.contiguous(), known.neg_().add_(values[rows]))
     return solved
+
+
+def solve_factored(lower: Tensor, values: Tensor) -> Tensor:
+    """`inv(L L') @ values`. PyTorch's `cholesky_solve` is slower, and waits for a GPU."""
+    half = solve_lower(lower, values)
+    if not _suits_onednn(lower) or values.shape[1] < _MANY_COLUMNS:
+        return torch.linalg.solve_triangular(lower.T, half, upper=True)
+    return solve_lower(lower.T.flip(0, 1), half.flip(0)).flip(0)  # in reverse order, L' is a lower triangle too
 
 
 def symmetric_product(left: Tensor, right: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from unshallow.numerics.folds import Fold
-from unshallow.numerics.products import gram_of, kernel_of, product
+from unshallow.numerics.products import kernel_of, product, solve_factored
 
 
 def standardised(features: Tensor, components: int | None = None) -> Tensor:
@@ -106,8 +106,9 @@ class Split:
         return project_out(self.test_basis, values[self.fold.test])
 
     @cached_property
-    def train_features(self) -> Tensor:
-        return self.train_part(self.features.values)
+    def train_columns(self) -> Tensor:
+        """`X_train'` (dim, event)."""
+        return self.train_part(self.features.values).T.contiguous()
 
     @cached_property
     def covariate_loadings(self) -> Tensor:
@@ -117,7 +118,7 @@ class Split:
     @cached_property
     def square(self) -> Tensor:
         """`X_train X_train'` for wide features, and else `X_train' X_train`."""
-        return self._kernels[0] if self.is_wide else gram_of(self.train_features)
+        return self._kernels[0] if self.is_wide else kernel_of(self.train_columns)
 
     @cached_property
     def largest_penalty(self) -> float:
@@ -127,9 +128,9 @@ class Split:
         """Wide features have no operator `on_products`."""
         lower = ridge_factor(self.square.clone(), penalty)
         basis, test = (None, self._kernels[1]) if self.is_wide else self._test_features
-        weights = torch.cholesky_solve(test.T, lower).T
+        weights = solve_factored(lower, test.T).T.contiguous()
         if not self.is_wide and not on_products:
-            weights = product(weights, self.train_features.T)
+            weights = product(weights, self.train_columns)
         return Operator(basis, weights, on_products)
 
     @cached_property

@@ -31,7 +31,7 @@ class InnerError:
                 block[: len(part), : len(part)] = part
         elif penalty is not None:
             lower = ridge_factor(split.square.clone(), penalty)
-            self._scores = solve_lower(lower, split.train_features.T).T
+            self._scores = solve_lower(lower, split.train_columns).T
             blocks -= self._leverage(self._scores)
         # Not quite all of the covariates' leverage, or a run that lies within one chunk would be singular.
         self._inverses = torch.linalg.inv(blocks - 0.999 * self._leverage(split.train_basis))
@@ -52,5 +52,6 @@ class InnerError:
 
     def _leverage(self, rows: Tensor) -> Tensor:
         """The diagonal blocks of `rows rows'`."""
-        chunks = self._chunks(rows)
-        return chunks @ chunks.mT
+        whole = len(rows) // self._size * self._size  # these need no padding, and so no copy
+        parts = rows[:whole].unflatten(0, (-1, self._size)), self._chunks(rows[whole:])
+        return torch.cat([chunks @ chunks.mT for chunks in parts])
