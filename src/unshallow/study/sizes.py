@@ -113,11 +113,11 @@ def _encoding_cost(study: Study, runs: Sequence[Recording]) -> _Cost:
             refit = min(4 * events * width + 10 * width**2, 2 * events**2)
             operations += targets * (surrogates + 60) * refit
         else:
-            each_target, once = (1.9, 6.0) if settings.encoding.unique else (0.7, 0.3)
-            operations += targets * (
-                10 * events * min(width, events / 5) + each_target * events * held + 1.4 * blocks**2 * surrogates
-            )
-            operations += designs * once * events * held**2
+            # The factors are fitted to the times in docs/performance.md.
+            each_pair, weights = (1.0, 7.5) if settings.encoding.unique else (0.35, 0.3)
+            curves = 10 * events * min(width, events / 2.5)
+            operations += targets * (curves + each_pair * events * held + 1.4 * blocks**2 * surrogates)
+            operations += designs * events * (weights * held**2 + 34 * min(width, events) ** 2)
             operations += 700 * blocks**2 * surrogates  # the products of signs, which no matrix product makes fast
             memory = 24 * held**2
     variants = _models(study) + settings.controls.shifted_text
