@@ -33,6 +33,8 @@ def main():
         pd.read_csv(simulated / f"results/tables/{name}.tsv", sep="\t") for name in ("channels", "latencies")
     )
     truth = pd.read_csv(simulated / "truth.tsv", sep="\t").rename(columns={"level": "planted"})
+    others = pd.read_csv(simulated / "other_drivers.tsv", sep="\t").rename(columns={"driver": "planted"})
+    truth = pd.concat([truth, others])
     both = channels.merge(truth, how="left", on=["participant", "channel"]).fillna({"planted": "nothing"})
     both["on_time"] = (both.peak_lag - both.lag).abs() <= 2 / 32
     print(
@@ -44,7 +46,7 @@ def main():
         )
     )
     print(latencies[latencies.minus.isna()].round(3))
-    print(both[both.unique].fillna({"group": "other"}).groupby(["group", "level"]).size().unstack(fill_value=0))
+    print(both[both.unique].groupby(["group", "level"], dropna=False).size().unstack(fill_value=0))
 
 
 if __name__ == "__main__":
