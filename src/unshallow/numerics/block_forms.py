@@ -52,7 +52,7 @@ class DenseWeights:
         It is `sqrt(trace(ABAB) / trace(AA))`, where B holds the diagonal blocks of the covariates' projection.
         """
         tiles = self._near.tiles
-        # Blocks of one size, by padding with a row of zeros, so that one product serves all earlier blocks.
+        # Blocks of one size, by padding with zeros, so that one product serves all earlier blocks.
         sizes = [tile.rows.stop - tile.rows.start for tile in tiles]
         places = torch.arange(len(covariates), device=covariates.device) - self._near.starts[self._near.tile_of_event]
 

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from unshallow.numerics.block_forms import DenseWeights, FactoredWeights, Factors
 from unshallow.numerics.near_pairs import NearPairs, Tile
-from unshallow.numerics.products import product, solve_lower, symmetric_product
+from unshallow.numerics.products import gram_of, product, solve_lower, symmetric_product
 from unshallow.numerics.ridge import detection_penalty, ridge_factor
 
 _TOLERANCE = 0.02  # of the near pairs' weights; what is left is set to zero
@@ -50,12 +50,11 @@ def narrowed(features: Tensor) -> Tensor:
 def ridge_scores(features: Tensor, penalty: float | None = None) -> Tensor:
     """F, such that `F F'` is ridge's hat matrix, by default at the `detection_penalty`."""
     features = narrowed(features)
-    return _whitened(features, _penalised_factor(features, features, penalty))
+    return _whitened(features, _penalised_factor(gram_of(features), penalty))
 
 
-def _penalised_factor(features: Tensor, weighted: Tensor, penalty: float | None = None) -> Tensor:
-    """L, where `L L' = X'W + penalty`."""
-    gram = symmetric_product(features.T, weighted.T)
+def _penalised_factor(gram: Tensor, penalty: float | None = None) -> Tensor:
+    """L, where `L L' = gram + penalty`."""
     return ridge_factor(gram, penalty or max(detection_penalty(gram), 1e-6))
 
 
@@ -98,7 +97,7 @@ def kernel_weights(features: Tensor, covariates: Tensor, near: NearPairs, kernel
     features = narrowed(features)
     maker = _residual_maker(covariates, kernel)
     residuals = product(maker, features)
-    lower = _penalised_factor(features, residuals)
+    lower = _penalised_factor(symmetric_product(features.T, residuals.T))
     scores = _whitened(residuals, lower)
     trace = (scores * _whitened(features, lower)).sum()  # since `(K + I) M X = X`, beyond the covariates
     rank = len(covariates) - covariates.shape[1]

@@ -100,7 +100,7 @@ def word_epochs(
 
 
 def _from_mne_epochs(epochs: "mne.BaseEpochs", words: pd.DataFrame) -> xr.DataArray:
-    epochs = epochs.copy().drop_bad(verbose="error")
+    epochs = epochs.copy()  # the caller's keep their bad epochs
     values, channels, lags, word_faults = from_epochs(epochs, len(words), "the Epochs")
     _require_same_words(epochs, words.word[word_faults == ""])
     timeline: StoryTimeline = WordTimeline(Story("story", words, timed=False), words)

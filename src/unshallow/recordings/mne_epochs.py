@@ -15,10 +15,13 @@ from unshallow.recordings.sensors import choose_channels, sensor_frame, with_sta
 def from_epochs(
     epochs: Any, words: int, place: object, names: Any = None, types: Any = None
 ) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, np.ndarray]:
-    """Values (word, channel, lag), NaN where MNE dropped the epoch; the channels; the lags; each word's fault."""
+    """Values (word, channel, lag), NaN where MNE dropped the epoch; the channels; the lags; each word's fault.
+
+    Bad epochs are dropped from `epochs` itself.
+    """
     channels = sensor_frame(epochs.info, Path(str(place)), words * len(epochs.times))
     channels = choose_channels(with_standard_positions(channels, Account()), place, names, types)
-    epochs = epochs.copy().drop_bad(verbose="error")
+    epochs.drop_bad(verbose="error")
     # Events of other kinds stay in MNE's log as ignored, and are no words.
     considered = [at for at, log in enumerate(epochs.drop_log) if "IGNORED" not in log]
     if len(epochs) == words:
